@@ -1,0 +1,1 @@
+"""Adapters for the places where a sink runs: a page, a loopback device, .NET."""

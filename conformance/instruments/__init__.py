@@ -1,0 +1,1 @@
+"""What the checks observe and steer a sink with."""

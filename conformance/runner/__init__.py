@@ -1,0 +1,1 @@
+"""Loading, isolation and the pytest plugin."""
