@@ -11,7 +11,7 @@ _RAW_BYTES = ("B", "b", "c")
 
 
 def as_samples(buffer: Any, channels: int) -> NDArray[np.float32]:
-    """Return a flat float32 view of a render buffer, or raise TypeError or ValueError to say what is wrong."""
+    """Return a flat float32 view of a render buffer, or raise TypeError or ValueError to say why not."""
     try:
         view = memoryview(buffer)
     except TypeError:
