@@ -46,6 +46,10 @@ class Span:
     held: bool = False
     """The kit delayed this call on purpose."""
 
+    def distance(self, moment: float) -> float:
+        """Seconds between this call and `moment`: 0 if it was in flight then."""
+        return max(self.begin - moment, 0 if self.end is None else moment - self.end, 0)
+
 
 @dataclass
 class Timeline:
@@ -56,6 +60,8 @@ class Timeline:
     """Frames rendered by earlier calls, which were left out."""
     focus: float | None = None
     """The offending moment."""
+    omitted: int = 0
+    """Calls far from `focus` that were dropped to keep the report small."""
 
 
 @dataclass
@@ -109,6 +115,19 @@ class SinkFacts:
 
 
 @dataclass
+class Run:
+    """The circumstances in which a sink was judged. The fields after `label` are those of `Report`."""
+
+    label: str = ""
+    """Tells apart the runs in a merged report."""
+    created: str = ""
+    command: str = ""
+    seed: int = 0
+    versions: dict[str, str] = field(default_factory=dict)
+    interrupted: bool = False
+
+
+@dataclass
 class SinkResult:
     name: str
     checks: list[CheckResult]
@@ -121,10 +140,12 @@ class SinkResult:
     """Versions of the audio libraries that the sink loaded."""
     heard: str | None = None
     """Where the kit listened to the output, if it did."""
-    not_run: list[str] = field(default_factory=list)
-    """Ids of the checks that were deselected, or that the run did not reach."""
+    not_run: dict[str, Rule] = field(default_factory=dict)
+    """The checks that were deselected, or that the run did not reach: the rule of each, by id."""
     not_examined: list[str] = field(default_factory=list)
     """What the kit cannot see in this sink, or on this machine."""
+    run: Run | None = None
+    """Set in a merged report, whose sinks come from several runs."""
 
     @property
     def verdict(self) -> Verdict:
@@ -145,3 +166,14 @@ class Report:
     versions: dict[str, str] = field(default_factory=dict)
     """`kit`, `contract`, `python` and `os`, and the libraries that the kit runs on."""
     interrupted: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst of the sinks' verdicts. An interrupted run is incomplete at best."""
+        verdicts = {sink.verdict for sink in self.sinks}
+        if "nonconformant" in verdicts:
+            return "nonconformant"
+        return "conformant" if verdicts == {"conformant"} and not self.interrupted else "incomplete"
+
+    def run_of(self, sink: SinkResult) -> Run:
+        return sink.run or Run("", self.created, self.command, self.seed, self.versions, self.interrupted)

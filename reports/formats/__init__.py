@@ -1,0 +1,1 @@
+"""One module for each kind of report file. Each has `render(report) -> str`."""
