@@ -5,6 +5,7 @@ No check is dropped and no outcome changes. Bounding a bounded result changes no
 
 import math
 import re
+import string
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,12 +16,12 @@ import msgspec
 from reports.model import CheckResult, Report, Run, SampleDifference, SinkResult, SourceLine, Span, Timeline
 
 TEXT_PER_SINK = 300_000
-SPANS_PER_SINK = 2400
+SPANS_PER_SINK = 1800
 SPANS_PER_CHECK = 600
 SAMPLES_PER_SINK = 1024
 
 _Item = TypeVar("_Item")
-_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9 ,;/()]+")
+_NEVER_ESCAPED = (string.ascii_letters + string.digits + " ,;/()").encode()
 _LONGEST_ESCAPE = 6
 
 
@@ -35,11 +36,12 @@ def bounded_report(report: Report) -> Report:
 
 
 def bounded(sink: SinkResult) -> SinkResult:
-    """A copy of `sink` within the limits. Its longest texts are halved until all of them fit."""
-    for halvings in range(8):
-        small = _texts(sink, 0.5**halvings)
-        if _weight(msgspec.json.encode(small).decode()) <= TEXT_PER_SINK:
-            break
+    """A copy of `sink` within the limits. Its longest texts are cut shorter until all of them fit."""
+    room = 1.0
+    while (
+        weight := _weight(msgspec.json.encode(small := _texts(sink, room)))
+    ) > TEXT_PER_SINK and room > 1e-3:
+        room /= 2 if weight < 16 * TEXT_PER_SINK else 8
     timelines = sum(check.timeline is not None for check in sink.checks)
     differences = sum(check.difference is not None for check in sink.checks)
     for check, copy in zip(sink.checks, small.checks, strict=True):
@@ -50,9 +52,9 @@ def bounded(sink: SinkResult) -> SinkResult:
     return small
 
 
-def _weight(text: str) -> int:
+def _weight(text: bytes) -> int:
     """The most bytes that `text` takes in any format."""
-    return len(text) + (_LONGEST_ESCAPE - 1) * len(_NEVER_ESCAPED.sub("", text))
+    return len(text) + (_LONGEST_ESCAPE - 1) * len(text.translate(None, _NEVER_ESCAPED))
 
 
 def _cut(text: str, limit: float, tag: str = "") -> str:
@@ -158,12 +160,12 @@ def _label(text: str) -> str:
 
 
 def _timeline(timeline: Timeline, limit: int) -> Timeline:
-    """Keeps the calls that are rare or were held, then those nearest to the focus, or else the latest."""
+    """Keeps the rare kinds of call, then the calls nearest to the focus, or else the latest."""
     spans = timeline.spans
     moment = max((span.begin for span in spans), default=0) if timeline.focus is None else timeline.focus
 
     def rank(span: Span) -> tuple[bool, float]:
-        return span.name in ("render", "pump") and not span.held, span.distance(moment)
+        return span.name in ("render", "pump"), span.distance(moment)
 
     order = sorted(range(len(spans)), key=lambda index: rank(spans[index]))
     kept, dropped = (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reports import wording
 from reports.escapes import one_line, visible
-from reports.model import RULES, CheckResult, SinkResult, SourceLine
+from reports.model import RULES, CheckResult, Report, SinkResult, SourceLine
 from reports.wording import STATUSES, Status
 
 _CELLS: dict[Status, str] = {
@@ -57,6 +57,17 @@ def failure(check: CheckResult) -> str:
         "Repeat with": _indented(check.command),
     }
     return "\n\n".join(parts + [f"{name}:\n{body}" for name, body in sections.items() if body])
+
+
+def whole(report: Report) -> list[str]:
+    """A saved report: the verdict, then one sink's problems and summary, or the matrix of several."""
+    lines = [f"{wording.overall(report).capitalize()}. {wording.overview(report)}", ""]
+    if len(report.sinks) != 1:
+        return lines + matrix(report.sinks)
+    for group in wording.problems(report.sinks[0]):
+        lines += [failure(group[0]), ""]
+        lines += [one_line(wording.likewise(group)), ""] if group[1:] else []
+    return lines + summary(report.sinks[0])
 
 
 def source_lines(lines: Sequence[SourceLine]) -> str:

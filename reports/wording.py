@@ -91,10 +91,21 @@ def status(check: CheckResult) -> Status:
     return "waived" if check.outcome == "failed" and check.waiver is not None else check.outcome
 
 
-def problems(sink: SinkResult) -> list[CheckResult]:
-    """The checks that stand between this sink and conformance, worst first."""
-    found = [check for check in sink.checks if check.outcome in ("failed", "inconclusive")]
-    return sorted(found, key=lambda check: list(STATUSES).index(status(check)))
+def problems(sink: SinkResult) -> list[list[CheckResult]]:
+    """What stands between this sink and conformance, worst first.
+
+    Checks that are inconclusive for the same reason form one group, so that the reason is shown once.
+    """
+    groups: dict[int | str, list[CheckResult]] = {}
+    for index, check in enumerate(sink.checks):
+        if check.outcome in ("failed", "inconclusive"):
+            groups.setdefault(index if check.outcome == "failed" else check.message, []).append(check)
+    return sorted(groups.values(), key=lambda group: list(STATUSES).index(status(group[0])))
+
+
+def likewise(group: Sequence[CheckResult]) -> str:
+    """Names the rest of a group of `problems`."""
+    return f"For the same reason: {', '.join(check.id for check in group[1:])}."
 
 
 def rule_name(rule: Rule) -> str:
@@ -150,6 +161,7 @@ def labels(sinks: Sequence[SinkResult]) -> list[str]:
     result = []
     for sink in sinks:
         label = call(sink) if variants[sink.name] > 1 else sink.name
+        label = label if len(label) <= 300 else f"{label[:297]}..."
         label += f" on {sink.run.label}" if sink.run else ""
         seen[label] += 1
         result.append(f"{label} ({seen[label]})" if seen[label] > 1 else label)

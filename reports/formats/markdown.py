@@ -57,9 +57,12 @@ def _sink(sink: SinkResult, run: Run, heading: str) -> Iterator[str]:
     rules = wording.by_rule(sink)
     rows = [[wording.rule_heading(each.rule), _badge(each.status), each.counts] for each in rules]
     yield _table(["Rule", "Outcome", "Checks"], rows)
-    for check in wording.problems(sink):
+    for group in wording.problems(sink):
+        check = group[0]
         yield f"{heading} {_badge(wording.status(check))}: {_code(check.id)}"
         yield from _problem(check)
+        if group[1:]:
+            yield _prose(wording.likewise(group))
     evidence = []
     for each in rules:
         items = [*map(_evidence, each.checks), *(f"- {_badge('not_run')} {_code(id)}" for id in each.not_run)]
