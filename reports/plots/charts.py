@@ -47,15 +47,15 @@ def _renders(timeline: Timeline) -> list[Span]:
 def _lead(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
     if not facts or facts.offline or len(points := lead_points(timeline, facts.sample_rate)) < 2:
         return []
-    ends = points[0][0], points[-1][0]
+    ends, most = (points[0][0], points[-1][0]), max(lead for _, lead in points)
     block = max(span.frames for span in _renders(timeline))
     allowed = [(time, facts.latency_frames + block + 0.01 * time * facts.sample_rate) for time in ends]
     traces = [
         Trace("lead", "data", points),
         Trace("latency_frames", "reference", [(time, facts.latency_frames) for time in ends]),
-        Trace("allowed", "limit", allowed),
+        # After a soak the allowance dwarfs the lead, so it is drawn only where the sink draws on it.
+        Trace("allowed", "limit", allowed if most > facts.latency_frames else []),
     ]
-    most = max(lead for _, lead in points)
     caption = f"At most {most:,.0f} frames ahead here; the sink declares {facts.latency_frames:,}."
     return [Chart("Lead over the clock", caption, _TIME, "frames", traces)]
 

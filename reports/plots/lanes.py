@@ -59,7 +59,7 @@ def layout(timeline: Timeline) -> Lanes:
             continue
         key = span.name, span.thread
         if left < busy_until.get(key, -math.inf):
-            key = f"{span.name}, nested", span.thread
+            key = f"{span.name}, overlapping", span.thread
         busy_until[key] = right
         if key not in lanes and len(lanes) >= _MAX_LANES and span.name in ("render", "pump"):
             key = span.name, "other threads"

@@ -77,7 +77,7 @@ def test_pages_in_a_browser_light_and_dark_wide_and_narrow(chromium, written, tm
     pages = [
         (report(sink()), {"heading": "Conformant", "charts": 3, "held": 0}),
         (report(troubled()), {"heading": "Nonconformant", "charts": 5, "held": 1}),
-        (filled(report(troubled(), sink()), HOSTILE + "w" * 200), {"heading": "Nonconformant", "charts": 5}),
+        (filled(report(troubled(), sink()), HOSTILE + "w" * 200), {"heading": "Nonconformant", "charts": 8}),
     ]
     views = [
         (source, expected, scheme, width)

@@ -61,7 +61,7 @@ def test_the_timeline_is_zoomed_on_the_offending_moment():
 
 def test_a_call_that_re_enters_has_its_own_lane():
     plot = lanes.layout(Timeline([Span("render", "a", 0, 3), Span("render", "a", 1, 2)], focus=1))
-    assert [lane.call for lane in plot.lanes] == ["render", "render, nested"]
+    assert [lane.call for lane in plot.lanes] == ["render", "render, overlapping"]
 
 
 def test_a_crowd_of_threads_shares_a_lane():
