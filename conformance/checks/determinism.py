@@ -1,0 +1,117 @@
+"""Determinism: the output does not depend on the sink, and rendering stays within the declared latency."""
+
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from conformance.catalogue import check
+from conformance.checks import _exemptions as exempt
+from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed, Starved
+from conformance.instruments.lead import Lead
+from conformance.lab import Lab
+from conformance.trial import Trial
+from reference_sink import AudioFormat
+
+_LATENCY_FIX = (
+    "Declare all that is rendered ahead: the queue's target, the device's own buffer, and one period. "
+    "If the lead keeps growing, pace rendering by the device."
+)
+
+
+@check(
+    "determinism",
+    needs_mixer=True,
+    seconds=2.4,
+    fix="Leave the buffer alone until render returns, and give each call a buffer of its own.",
+)
+def scene_matches_offline_render(lab: Lab) -> Finding:
+    """The reference scene, rendered in the sink's own blocks, is the offline render to the bit."""
+    from conformance import scenes
+
+    blocks: list[NDArray[np.float32]] = []
+
+    def fill(samples: NDArray[np.float32]) -> None:
+        mixer.render(samples)
+        if trial.recorder.frames - len(samples) // format.channels < frames:
+            blocks.append(samples.copy())
+
+    scenes.warm_up()
+    with lab.trial(fill=fill) as trial:
+        format, latency = (
+            AudioFormat(trial.facts.sample_rate, trial.facts.channels),
+            trial.facts.latency_frames,
+        )
+        frames = latency + scenes.REFERENCE_STEPS * format.sample_rate // scenes.STEPS_PER_SECOND
+        scene = scenes.reference(lab.settings.seed)
+        mixer = scenes.staged(scene, format, latency)
+        trial.start()
+        trial.play(until=lambda: trial.recorder.frames >= frames or Incident.BAD_BUFFER in lab.incidents)
+    if Incident.BAD_BUFFER in lab.incidents:
+        return Inconclusive("The scene could not be rendered into the sink's buffers.")
+    live = np.concatenate(blocks).reshape(-1, format.channels)[:frames]
+    if fault := scenes.mismatch(scenes.rendered(scene, format, latency, [frames]), live):
+        return fault
+    return Passed(f"{frames:,} frames, rendered in {len(blocks):,} blocks, matched to the bit.")
+
+
+def _ahead(trial: Trial, lead: Lead) -> Failed | None:
+    latency = trial.latency()
+    if lead.excess <= latency:
+        return None
+    return Failed(
+        f"{lead.worst_at:.2f} s after start, rendering was {lead.worst_lead:,.0f} frames ahead of the clock. "
+        f"latency_frames is {latency:,}; one block and 1% of drift allow "
+        f"{lead.worst_lead - lead.excess:,.0f} more.",
+        trial.where("latency_frames"),
+        {"furthest ahead of the clock (frames)": round(lead.worst_lead)},
+        lead.timeline,
+        # Two renderers, or a pump that ignores the queue, get ahead too. So does a burst, for a moment.
+        yields_to=[
+            "1",
+            "pump-reaches-its-target",
+            *([] if lead.mostly_over(latency) else ["pump-never-bursts"]),
+        ],
+    )
+
+
+@check("determinism", unless=(exempt.offline,), seconds=2.2, fix=_LATENCY_FIX)
+def stays_within_latency(lab: Lab) -> Finding:
+    """Rendering never gets further ahead of the clock than latency_frames, even after a late block."""
+    with lab.trial() as trial:
+        lead = Lead(trial.recorder, trial.facts)
+        trial.start()
+        trial.play(max(1.6, lab.settings.soak), blocks=3)
+        timeline, measurements = trial.recorder.timeline(), lead.measurements()
+        with suppress(Starved):
+            trial.late_block()
+            trial.play(0.2)
+        message = f"It was at most {max(0, lead.furthest):,.0f} frames ahead, of {trial.latency():,} allowed."
+        return _ahead(trial, lead) or Passed(message, measurements=measurements, timeline=timeline)
+
+
+@check("determinism", unless=(exempt.offline,), seconds=0.1, fix=_LATENCY_FIX)
+def starts_within_latency(lab: Lab) -> Finding:
+    """The queue that the sink builds as it starts is no longer than latency_frames."""
+    # Any delay in starting hides as much lead, so this takes the best of several short runs.
+    delays, margins = [], []
+    for _ in range(4):
+        with lab.trial() as trial:
+            lead = Lead(trial.recorder, trial.facts)
+            trial.start()
+            trial.play(blocks=0, until=lambda: trial.recorder.calls)
+            with suppress(Starved):
+                trial.play(min(0.3, 0.04 + trial.latency_seconds), blocks=3)
+            if fault := _ahead(trial, lead):
+                return fault
+            delays.append(trial.recorder.first_at or 0.0)
+            margins.append(lead.margin)
+    if lab.crowded and lab.baseline and min(delays) > 2 * lab.baseline.first_render_seconds + 0.005:
+        return Inconclusive("The sink was slow to start, which would hide some of its lead.")
+    if trial.facts.schedule == "HOST_PUMP":
+        return Passed("It was not, in 4 starts.")
+    survives = max(margins) * 1000
+    return Passed(
+        f"It was not, in 4 starts. Its queue would carry it through a {survives:.0f} ms hold of the GIL.",
+        measurements={"longest hold of the GIL survived (ms)": round(survives, 1)},
+    )

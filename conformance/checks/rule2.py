@@ -1,0 +1,99 @@
+"""Rule 2: rendering takes no lock that the main thread also takes."""
+
+from conformance.catalogue import check
+from conformance.checks import _exemptions as exempt
+from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed
+from conformance.instruments import clock, real, source, threads, tracing
+from conformance.instruments.gate import Gate, off_main
+from conformance.instruments.stands import Stands
+from conformance.lab import Lab
+from conformance.members import PROPERTIES
+from conformance.trial import FRAME, Calls, Trial
+from reports.model import SourceLine
+
+PUMPS = 120
+_FIX = (
+    "Keep locks, conditions, queues and busy flags out of pump and the properties. Let the rendering thread "
+    "publish plain values, which the main thread only reads."
+)
+
+
+def _game_frame(trial: Trial) -> None:
+    trial.pump()
+    for name in PROPERTIES:
+        try:
+            trial.read(name)
+        except Exception:
+            continue  # an unreadable member is the interface's fault
+
+
+def _own_thread(trial: Trial) -> None:
+    trial.warm_up()
+    if not trial.recorder.calls_off_main:
+        raise Inconclusive("The sink rendered only on the main thread, although it declares SINK_THREAD.")
+    trial.expire_waits(main=True, others=False)  # a pump that sleeps is for rule 4 to judge
+
+
+@check("2", unless=(exempt.renders_on_main,), seconds=2.1, fix=_FIX)
+def rendering_goes_on_during_pump(lab: Lab) -> Finding:
+    """Rendering goes on wherever the main thread stands inside pump or a property."""
+    with lab.trial() as trial:
+        _own_thread(trial)
+        stands, began = Stands(trial), real.now()
+        with tracing.observing(stands):
+            for number in range(PUMPS):
+                stands.next_round(spare=real.now() < began + number * FRAME)
+                _game_frame(trial)
+                if stands.stoppage:
+                    break
+                clock.rest(began + number * FRAME - real.now())
+        if not (stop := stands.stoppage):
+            trial.play()
+            return Passed(
+                f"It went on at each of {stands.stands} stands, over {PUMPS} pumps and property reads."
+            )
+        # Only the stand can be blamed if rendering now comes back, and then goes on with no pump at all.
+        trial.play()
+        if not stop.on_lock:
+            trial.play(
+                stop.seconds,
+                until=lambda: trial.recorder.now() - trial.recorder.latest_at < 0.1,
+                pumping=False,
+            )
+        how = "waited for a lock that the main thread held" if stop.on_lock else "stopped"
+        return Failed(
+            f"Rendering {how} for as long as the main thread stood in this line ({stop.seconds:.2f} s), "
+            "and came back when it moved on.",
+            stop.lines,
+            timeline=trial.recorder.timeline(stop.began),
+        )
+
+
+@check("2", unless=(exempt.renders_on_main,), watches=Incident.BLOCKED_BY_RENDER, fix=_FIX)
+def pump_returns_during_render(lab: Lab) -> Finding:
+    """pump and the properties return while a render call is in flight."""
+    with lab.trial() as trial:
+        _own_thread(trial)
+        longest = clock.REAL_HOLD + 5 * trial.seconds_in.get("pump", 0.0)
+        stuck: list[SourceLine] = []
+        call, patience = None, clock.Patience(longest)
+
+        def main_is_stuck() -> bool:
+            nonlocal call, patience
+            if Calls.current is None or Calls.current is not call:
+                call, patience = Calls.current, clock.Patience(longest)
+            holder = threads.current()
+            if patience.spent(20 if trial.main.blocked_by(holder) else 1):
+                stuck.extend(source.blame(trial.main.frame, "main", "waits here") or trial.where("pump"))
+                stuck.extend(source.blame(holder.frame, holder.name, "is inside render"))
+            return bool(stuck)
+
+        gate = trial.hold(Gate(PUMPS * longest, main_is_stuck, when=off_main))
+        trial.play(blocks=0, until=gate.entered)
+        for _ in range(PUMPS):
+            if stuck:
+                break
+            _game_frame(trial)
+        if stuck:
+            return Failed("The main thread could not return until the kit let a held render call go.", stuck)
+    return Passed(f"{PUMPS} pumps and property reads returned while one render call was held.")

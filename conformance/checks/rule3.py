@@ -1,0 +1,267 @@
+"""Rule 3: rendering allocates nothing and touches no file."""
+
+import gc
+import tracemalloc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from conformance.catalogue import check
+from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed, Starved
+from conformance.instruments import real, source, tracing
+from conformance.instruments.heap_watch import STACK_DEPTH, HeapWatch
+from conformance.instruments.line_watch import LINE_LIMIT, LineWatch, Sighting
+from conformance.instruments.source import Origin
+from conformance.instruments.threads import ThreadState
+from conformance.lab import Lab
+from conformance.trial import Trial
+from reports.model import SourceLine, Span
+
+WARM_UP_BLOCKS, WARM_UP_SECONDS = 16, 0.25
+WATCH_BLOCKS, WATCH_SECONDS = 400, 2.0
+_SAMPLES = 24  # of the heap, in one watch
+_LONGEST_GROWTH_WATCH = 4  # watches, in which a history of bounded length gets to fill up
+
+
+class Watch:
+    """The stretch of a trial that rule 3 judges, and the threads that it judges in it."""
+
+    def __init__(self, trial: Trial, soak: float, on_begin: Callable[[], None]) -> None:
+        self.trial, self._recorder, self._soak, self._on_begin = trial, trial.recorder, soak, on_begin
+        self._began: tuple[float, int, int] | None = None
+        self.renderers: set[ThreadState] = set()
+        """Threads that have rendered since the warm-up."""
+        self.faults: dict[str, Failed] = {}
+        self.over = False
+        trial.recorder.hooks.append(self._on_render)
+
+    def _seconds(self, since: float, frames: int) -> float:
+        """Time as the sink has lived it, which a slow machine cannot hurry."""
+        return min(real.now() - since, (self._recorder.frames - frames) / self.trial.facts.sample_rate)
+
+    def _on_render(self, thread: ThreadState, *_: object) -> None:
+        recorder = self._recorder
+        if self._began is None and recorder.host_call != "start":
+            lived = self._seconds(recorder.epoch + (recorder.first_at or 0.0), 0)
+            if recorder.calls > WARM_UP_BLOCKS or lived >= WARM_UP_SECONDS:
+                self._on_begin()
+                self._began = real.now(), recorder.calls, recorder.frames
+        if self._began:
+            self.renderers = {each for each in self.renderers if each.alive} | {thread}
+
+    def covers(self, thread: ThreadState) -> bool:
+        """Whether the thread may be the rendering one: a new thread can be known only once it renders."""
+        if self._began is None or self.over:
+            return False
+        if thread.role == "main":
+            return self._recorder.host_call == "pump" and self.trial.facts.schedule == "HOST_PUMP"
+        return thread.has_rendered or thread.born > self._began[0]
+
+    @property
+    def blocks(self) -> int:
+        return self._recorder.calls - self._began[1] if self._began else 0
+
+    @property
+    def progress(self) -> float:
+        """1 when the watch has lasted long enough."""
+        if self._began is None:
+            return 0.0
+        since, _, frames = self._began
+        # A sink that runs at a fraction of its rate still has to come to an end.
+        seconds = max(self._seconds(since, frames), (real.now() - since) / 4)
+        return (
+            seconds / self._soak
+            if self._soak > WATCH_SECONDS
+            else max(self.blocks / WATCH_BLOCKS, seconds / WATCH_SECONDS)
+        )
+
+    def run(self, enough: Callable[[], bool]) -> None:
+        trial = self.trial
+        trial.start()
+        trial.play(until=lambda: self.progress > 0.1 or enough())
+        if not enough():
+            trial.late_block()
+            trial.disturbed = True
+            with suppress(Starved):  # whether a sink recovers is for rule 4 to judge
+                trial.play(until=enough)
+        self.over = True
+
+    def fail(self, kind: str, message: str, lines: list[SourceLine]) -> None:
+        if kind not in self.faults:
+            timeline = self._recorder.timeline(self._recorder.now())
+            self.faults[kind] = Failed(
+                f"{message}, at block {self._recorder.calls:,}.", lines, timeline=timeline
+            )
+
+
+@contextmanager
+def _tracing_memory(lab: Lab, depth: int) -> Iterator[None]:
+    lab.spoiled = True  # tracemalloc cannot be stopped safely while a sink's threads may still run
+    tracemalloc.start(depth)
+    gc.disable()  # a collection would run other threads' finalizers on the rendering one
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@dataclass
+class Seen:
+    watch: Watch
+    overlapped: bool
+    doubts: dict[str, Inconclusive] = field(default_factory=dict)
+    measurements: dict[str, float] = field(default_factory=dict)
+
+    def judge(self, kind: str, clean: str) -> Finding:
+        fault, blocks = self.watch.faults.get(kind), self.watch.blocks
+        if self.watch.trial.facts.offline:
+            allowed = "An offline sink has no deadline, so what it does between render calls is allowed."
+            return Passed(f"{allowed} {fault.message if fault else clean}", fault.lines if fault else [])
+        if fault:
+            fault.yields_to = ["1"] if self.overlapped else []
+            return fault
+        if kind in self.doubts:
+            return self.doubts[kind]
+        if self.watch.progress < 1:
+            why = "another fault ended it" if self.watch.faults else "the sink stopped rendering"
+            return Inconclusive(f"The watch was cut short after {blocks:,} blocks: {why}.")
+        return Passed(
+            f"{clean} The watch covered {blocks:,} blocks, one of them late.", measurements=self.measurements
+        )
+
+
+def watch_lines(lab: Lab) -> Seen:
+    pending: dict[ThreadState, dict[str, Sighting]] = {}
+    watch: Watch | None = None
+
+    def commit(sighting: Sighting) -> None:
+        assert watch
+        lines = source.blame(sighting.stack, sighting.thread.name, sighting.what)
+        if lines and (lines[0].file, lines[0].line) != sighting.stack[0][:2]:
+            lines[0].note = "calls a library"
+            lines.append(source.describe(sighting.stack[0], sighting.thread.name, sighting.what))
+        watch.fail(sighting.kind, f"A line on the rendering thread {sighting.what}", lines)
+
+    def seen(sighting: Sighting) -> None:
+        assert watch
+        thread = sighting.thread
+        if thread.role == "main" or (
+            thread in watch.renderers and thread is watch.trial.recorder.latest_thread
+        ):
+            commit(sighting)
+        elif any(source.origin(file) < Origin.STANDARD for file, *_ in sighting.stack):
+            pending.setdefault(thread, {}).setdefault(sighting.kind, sighting)  # until it renders, if ever
+
+    def on_render(thread: ThreadState, *_: object) -> None:
+        for each in pending.copy():
+            sightings = pending.pop(each) if each is thread or not each.alive else {}
+            for sighting in sightings.values() if each is thread else ():
+                commit(sighting)
+
+    lines = LineWatch(lambda thread: watch is not None and watch.covers(thread), seen)
+    with _tracing_memory(lab, 1), tracing.observing(lines), lab.trial() as trial:
+        watch = Watch(trial, lab.settings.soak, lines.begin)
+        trial.recorder.hooks.append(on_render)
+        watch.run(lambda: watch.progress >= 1 or len(watch.faults) == 2)
+        lines.end()
+        if lines.steps < watch.blocks / 2 or not tracemalloc.is_tracing():
+            raise Inconclusive(
+                "The watch saw nothing: something in the sink turns tracing or tracemalloc off."
+            )
+    result = Seen(watch, Incident.OVERLAP in lab.incidents)
+    for doubt in lines.doubts:
+        if doubt.thread.has_rendered:
+            message = f"A line {doubt.what}, or another thread does: one was always running at the same time."
+            result.doubts[doubt.kind] = Inconclusive(message, source.blame(doubt.stack, doubt.thread.name))
+    result.measurements = {
+        "small temporaries (bytes per block)": round(lines.small_bytes / max(1, watch.blocks)),
+        "most allocated by one line (bytes)": lines.largest,
+    }
+    return result
+
+
+def watch_heap(lab: Lab) -> Seen:
+    watch: Watch | None = None
+    heap = HeapWatch(lambda thread: watch is not None and watch.covers(thread))
+    samples = held = 0
+
+    def on_render(thread: ThreadState, span: Span, buffer: object) -> None:
+        nonlocal samples, held
+        assert watch
+        if not watch.blocks or watch.over:
+            return
+        heap.rendered(thread)
+        if where := heap.new_buffer(buffer):
+            lines = [source.describe(where, thread.name, "makes the buffer")]
+            watch.fail("buffer", f"render was given a new buffer of {span.frames:,} frames", lines)
+        if watch.progress * _SAMPLES > samples:
+            samples, held = samples + 1, heap.sample()
+
+    def enough() -> bool:
+        assert watch
+        longest = 1 if watch.trial.facts.offline or lab.settings.soak > 8 else _LONGEST_GROWTH_WATCH
+        return watch.progress >= (longest if heap.growing else 1)
+
+    with _tracing_memory(lab, STACK_DEPTH), tracing.observing(heap), lab.trial() as trial:
+        watch = Watch(trial, lab.settings.soak, heap.begin)
+        trial.recorder.hooks.append(on_render)
+        try:
+            watch.run(enough)
+        finally:
+            heap.end()
+        if not tracemalloc.is_tracing():
+            raise Inconclusive("The watch saw nothing: something in the sink turns tracemalloc off.")
+        if heap.growing and enough():
+            where, size = heap.places.most_common(1)[0]
+            message = f"The rendering thread had kept {held:,} bytes since the warm-up, and was still adding"
+            watch.fail("growth", message, [source.describe(where, note=f"holds {size:,} bytes")])
+    return Seen(
+        watch, Incident.OVERLAP in lab.incidents, measurements={"held since the warm-up (bytes)": held}
+    )
+
+
+@check(
+    "3",
+    observe=watch_lines,
+    seconds=2.5,
+    fresh_worker=True,
+    fix="Allocate in the constructor or start, and work in place: numpy's out=, a memoryview in place of "
+    "tobytes() or a copy.",
+)
+def rendering_does_not_allocate(seen: Seen) -> Finding:
+    """No line on the rendering thread allocates over 1,024 bytes, even if they are freed at once."""
+    return seen.judge("allocation", f"No line allocated over {LINE_LIMIT:,} bytes.")
+
+
+@check(
+    "3",
+    observe=watch_lines,
+    fix="Count or store what happened in plain attributes, and print, log, read or write on another thread.",
+)
+def rendering_touches_no_file(seen: Seen) -> Finding:
+    """The rendering thread does not open, stat, read or write a file, print, or log."""
+    finding = seen.judge("file", "No file was touched.")
+    finding.measurements = {}
+    return finding
+
+
+@check(
+    "3",
+    observe=watch_heap,
+    seconds=2.5,
+    fresh_worker=True,
+    fix="Make one buffer of the largest size in the constructor, and pass it, or a slice of it, every time.",
+)
+def render_buffer_is_reused(seen: Seen) -> Finding:
+    """The rendering thread makes no new buffer for render, of any size."""
+    finding = seen.judge("buffer", "No buffer was made after the warm-up.")
+    finding.measurements = {}
+    return finding
+
+
+@check(
+    "3", observe=watch_heap, fix="Keep running totals, or a history of fixed size that is made in advance."
+)
+def memory_does_not_grow(seen: Seen) -> Finding:
+    """The memory that the rendering thread holds does not grow with the block count."""
+    return seen.judge("growth", "Memory did not keep growing.")

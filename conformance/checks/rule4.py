@@ -1,0 +1,283 @@
+"""Rule 4: pump is free on a SINK_THREAD sink, and fills the queue to its target on a HOST_PUMP sink."""
+
+import statistics
+import sys
+import time
+from dataclasses import dataclass
+
+from conformance.catalogue import check
+from conformance.checks import _exemptions as exempt
+from conformance.checks.interface import FirstRun, first_run
+from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed, Starved
+from conformance.instruments import clock, real, source, threads, tracing
+from conformance.instruments.gate import Gate
+from conformance.instruments.wait_watch import WaitWatch
+from conformance.lab import Lab
+from conformance.trial import FRAME, Trial
+
+CPU_LIMIT = 200e-6
+
+
+@check(
+    "4",
+    observe=first_run,
+    watches=Incident.WRONG_THREAD,
+    fix="A SINK_THREAD sink never renders in pump. A HOST_PUMP sink renders only in start and pump. "
+    "Move the call, or declare the other schedule.",
+)
+def renders_where_declared(run: FirstRun) -> Finding:
+    """The sink renders where its schedule says."""
+    return Passed(f"As a {run.schedule} sink, it rendered on: {', '.join(sorted(run.threads)[:4])}.")
+
+
+@check(
+    "4",
+    unless=(exempt.offline,),
+    watches=Incident.PUMP_HANG,
+    seconds=2.0,
+    fix="Never wait in pump. Ask the device how much room it has, render that much, and return.",
+)
+def pump_does_not_wait(lab: Lab) -> Finding:
+    """pump does not sleep, wait or spin."""
+    with lab.trial() as trial:
+        trial.start()
+        watch = WaitWatch()
+        quickest = float("inf")
+
+        def pump(times: int, interval: float) -> None:
+            nonlocal quickest
+            for _ in range(times):
+                if watch.pumps >= 10 and watch.verdict():
+                    return
+                watch.pump_begins(min(0.5, trial.seconds_in.get("pump", 0.0)))
+                with tracing.observing(watch):
+                    trial.pump()
+                quickest = min(quickest, trial.seconds_in["pump"])
+                clock.rest(interval)
+
+        pump(70, FRAME)
+        pump(200, 0)
+        trial.stall()
+        pump(4, FRAME)
+        if trial.facts.schedule == "SINK_THREAD" and not watch.verdict():
+            late = trial.hold(Gate(trial.lateness))
+            clock.wait_for(late.done, trial.lateness + trial.longest_silence)
+            pump(4, FRAME)
+        if wait := watch.verdict():
+            # An odd wait, or one for a lock, is what a lock shared with rendering looks like from here.
+            shared = wait.on_lock or 2 * wait.pumps < watch.pumps
+            lines = [source.describe(wait.where, "main", wait.what)]
+            message = f"pump {wait.what}, in {wait.pumps} of {watch.pumps} calls."
+            return Failed(message, lines, yields_to=["2"] if shared else [])
+        if not trial.recorder.calls:
+            trial.play()
+    message = f"None of {watch.pumps} pumps did: once a frame, back to back, or after a stall."
+    if threads.LINUX:
+        return Passed(message)
+    if quickest > 0.001:
+        return Inconclusive(
+            "Every pump took over 1 ms, and only on Linux can the kit see a wait in native code."
+        )
+    return Passed(
+        message, not_examined=["An occasional wait in native code inside pump (seen on Linux only)."]
+    )
+
+
+@check(
+    "4",
+    unless=(exempt.host_pump,),
+    seconds=0.7,
+    fix="On a SINK_THREAD sink, pump should at most check a flag. Move its work to a thread of the sink's.",
+)
+def pump_is_free(lab: Lab) -> Finding:
+    """pump takes a median of at most 200 µs of CPU time."""
+    # Windows counts a thread's CPU time in ticks of 16 ms, so there the time on the wall has to do.
+    timer = real.now if sys.platform == "win32" else time.thread_time
+    costs: list[float] = []
+    with lab.trial() as trial:
+        trial.warm_up()
+        give_up = real.now() + 3
+        while len(costs) < 31 and (len(costs) < 5 or real.now() < give_up):
+            costs.append(trial.timed_pump(timer))
+            clock.rest(FRAME)
+    median = statistics.median(costs)
+    message = f"pump took a median of {median * 1e6:,.0f} µs of CPU time, over {len(costs)} calls."
+    measurements = {"median pump CPU time (µs)": round(median * 1e6, 1)}
+    if median <= CPU_LIMIT:
+        return Passed(message, measurements=measurements)
+    if (lab.crowded and median < 3 * CPU_LIMIT) or timer is real.now:
+        return Inconclusive(f"{message} Other work on the machine may account for that.")
+    return Failed(
+        f"{message} The limit is 200 µs.",
+        trial.where("pump"),
+        measurements,
+        yields_to=["2"] * (min(costs) < CPU_LIMIT),
+    )
+
+
+@check(
+    "4",
+    unless=(exempt.host_pump, exempt.offline),
+    seconds=2.1,
+    fix="Pace the sink's thread by the device, never by pump: a game that stalls must not silence it.",
+)
+def rendering_goes_on_without_pumps(lab: Lab) -> Finding:
+    """A SINK_THREAD sink goes on rendering when the host stops pumping."""
+    with lab.trial() as trial:
+        trial.warm_up()
+        began = trial.recorder.now()
+        try:
+            trial.play(until=lambda: trial.recorder.latest_at > began + clock.REAL_HOLD, pumping=False)
+            return Passed(f"It went on through {clock.REAL_HOLD:g} s without a pump.")
+        except Starved:
+            stopped = trial.recorder.latest_at
+            lasted, timeline = max(0.0, stopped - began), trial.recorder.timeline(stopped)
+            thread = trial.recorder.latest_thread
+            lines = source.blame(thread.frame, thread.name, "stays here") if thread and thread.alive else []
+    with lab.trial() as trial:  # the same again with pumps, in case it stops either way
+        trial.warm_up()
+        trial.play(until=lambda: trial.recorder.latest_at > stopped + 0.5)
+    message = f"Rendering stopped {lasted:.2f} s after the last pump. With pumps it goes on."
+    return Failed(message, [*lines, *trial.where("pump")], timeline=timeline)
+
+
+@dataclass
+class Pump:
+    frames: int
+    seconds: float
+    lead: float
+    """How many frames rendering was ahead of the clock when the pump returned."""
+    began: float
+
+
+def _pump(trial: Trial) -> Pump:
+    recorder = trial.recorder
+    frames, began = recorder.frames, recorder.now()
+    trial.pump()
+    now = recorder.now()
+    return Pump(recorder.frames - frames, now - began, recorder.frames - now * trial.facts.sample_rate, began)
+
+
+def _paced(trial: Trial, pumps: int) -> list[Pump]:
+    made = []
+    for _ in range(pumps):
+        made.append(_pump(trial))
+        clock.rest(FRAME)
+    return made
+
+
+def _own_pumps_only(trial: Trial) -> None:
+    if trial.recorder.calls_off_main:
+        raise Inconclusive("Another thread renders too, so what a pump renders cannot be counted.")
+
+
+@check(
+    "4",
+    unless=(exempt.sink_thread, exempt.offline),
+    seconds=1.2,
+    fix="Render in a loop until the queue is at its target, with no limit on the blocks in one pump.",
+)
+def pump_reaches_its_target(lab: Lab) -> Finding:
+    """One pump fills the queue: pumps right after it render no more than the elapsed time and one block."""
+    with lab.trial() as trial:
+        trial.start()
+        rate, shortfalls, rounds = trial.facts.sample_rate, [], 5
+        for _ in range(rounds):
+            trial.stall(min(1.2 * trial.latency_seconds + FRAME, 1.0))
+            first, extra, worst = _pump(trial), 0, 0.0
+            for _ in range(50):
+                if not (frames := _pump(trial).frames):
+                    break
+                extra += frames
+                allowed = (trial.recorder.now() - first.began) * rate + trial.recorder.largest_block
+                worst = max(worst, extra - allowed)
+            if worst > 0:
+                shortfalls.append((first, extra))
+        _own_pumps_only(trial)
+        # A device that takes a large period at once can empty the queue between two pumps, but not often.
+        if 2 * len(shortfalls) > rounds:
+            first, extra = shortfalls[-1]
+            message = (
+                f"After a stall one pump rendered {first.frames:,} frames, and left {extra:,} more to "
+                f"the pumps right after it. That happened {len(shortfalls)} times in {rounds}."
+            )
+            return Failed(message, trial.where("pump"), timeline=trial.recorder.timeline(first.began))
+        trial.play()
+    return Passed(f"After each of {rounds} stalls, one pump was enough.")
+
+
+@dataclass
+class Stall:
+    trial: Trial
+    seconds: float
+    before: list[Pump]
+    after: list[Pump]
+    latency: int
+    stopped: Starved | None
+
+
+def stall_the_host(lab: Lab) -> Stall:
+    with lab.trial() as trial:
+        trial.start()
+        before = _paced(trial, 45)
+        trial.stall(seconds := 1.0 + trial.latency_seconds)
+        after, stopped = _paced(trial, 10), None
+        _own_pumps_only(trial)
+        try:
+            trial.play(blocks=2)
+        except Starved as starved:
+            if trial.muted_by_page():
+                raise
+            stopped = starved
+        return Stall(trial, seconds, before, after, trial.latency(), stopped)
+
+
+@check(
+    "4",
+    observe=stall_the_host,
+    unless=(exempt.sink_thread, exempt.offline),
+    seconds=2.1,
+    fix="After an underrun, refill only to the target. The audio that was missed is gone; do not make it up.",
+)
+def pump_never_bursts(stall: Stall) -> Finding:
+    """No pump renders more than latency_frames plus its own duration."""
+    trial = stall.trial
+    rate, block = trial.facts.sample_rate, trial.recorder.largest_block
+    # A queue that is always longer than declared is a wrong latency_frames, which determinism judges.
+    filled = max(pump.lead + (pump.began + pump.seconds) * rate / 100 for pump in stall.before)
+    usual = statistics.median(pump.lead for pump in stall.before[:9])
+    limit = stall.latency
+    if usual > limit + block:
+        limit = int(min(filled, usual + FRAME * rate) + block + trial.seconds_in["start"] * rate)
+    worst = max((*stall.before, *stall.after), key=lambda pump: pump.frames - pump.seconds * rate)
+    if worst.frames - worst.seconds * rate > limit:
+        when = f"after a stall of {stall.seconds:.1f} s" if worst in stall.after else "in steady play"
+        return Failed(
+            f"One pump rendered {worst.frames:,} frames in {worst.seconds * 1000:.1f} ms, {when}. "
+            f"latency_frames is {stall.latency:,}.",
+            trial.where("pump"),
+            timeline=trial.recorder.timeline(worst.began),
+        )
+    return Passed(
+        f"The largest pump rendered {worst.frames:,} frames, a stall of {stall.seconds:.1f} s included."
+    )
+
+
+@check(
+    "4",
+    observe=stall_the_host,
+    unless=(exempt.sink_thread, exempt.offline),
+    fix="Ask the device what is still queued in every pump, and restart it after an underrun.",
+)
+def pump_recovers_after_a_stall(stall: Stall) -> Finding:
+    """Rendering goes on after the host has stalled."""
+    if not stall.stopped:
+        return Passed(f"It went on after a stall of {stall.seconds:.1f} s.")
+    trial = stall.trial
+    early = not any(pump.frames for pump in stall.before[20:])
+    when = (
+        "even before the host stalled" if early else f"after the host had stalled for {stall.seconds:.1f} s"
+    )
+    lines = trial.error.lines if trial.error else trial.where("pump")
+    timeline = trial.recorder.timeline(trial.recorder.latest_at)
+    return Failed(f"Pumps rendered nothing, {when}. {stall.stopped.message}", lines, timeline=timeline)

@@ -1,0 +1,174 @@
+"""Rule 6: on a page, audio starts inside the user gesture, and is suspended while the page is hidden."""
+
+from conformance.catalogue import check
+from conformance.checks import _exemptions as exempt
+from conformance.findings import Failed, Finding, Inconclusive, Passed, Starved
+from conformance.hosts.page import HostedPage
+from conformance.instruments import clock, source, threads
+from conformance.lab import Lab
+from conformance.trial import FRAME, Trial
+from reports.model import SourceLine
+
+_GRACE = 0.15  # for a sink that follows the page from pump or from a thread, and not from a listener
+
+
+def _page(trial: Trial) -> HostedPage:
+    assert trial.page
+    return trial.page
+
+
+def _running(trial: Trial) -> bool:
+    _page(trial).settle()
+    return not trial.muted_by_page()
+
+
+def _becomes(trial: Trial, running: bool) -> bool:
+    for _ in range(3):
+        if _running(trial) == running:
+            return True
+        trial.idle(FRAME)
+    # A thread gets longer, since the machine may be keeping it from running.
+    patience = clock.Patience(clock.REAL_HOLD if running else _GRACE)
+    while _running(trial) != running:
+        trial.idle(FRAME)
+        if patience.spent(0.05 if any(threads.runnable(each.native_id) for each in trial.threads()) else 1):
+            return False
+    return True
+
+
+def _listener(trial: Trial) -> list[SourceLine]:
+    """The line to look at when the context does not follow the page."""
+    if trial.error:
+        return trial.error.lines
+    codes = [code for each in _page(trial).listeners if (code := getattr(each, "__code__", None))]
+    places = [(code.co_filename, code.co_firstlineno, code.co_name) for code in codes]
+    return [source.describe(where, note="the listener") for where in places] or trial.where("start")
+
+
+def _playing(trial: Trial) -> None:
+    trial.start()
+    if not _becomes(trial, running=True):
+        raise Inconclusive("The context was not running after the gesture, so hiding could not be tried.")
+    trial.idle(0.1)
+
+
+def _queued(trial: Trial) -> int:
+    return sum(context.queued_frames for context in _page(trial).contexts if context.state != "closed")
+
+
+@check(
+    "6",
+    unless=(exempt.no_page,),
+    fix="Create the audio context in start, or call its resume there. The gesture ends when start returns.",
+)
+def runs_after_the_gesture(lab: Lab) -> Finding:
+    """On a visible page, the context is running once start has returned."""
+    with lab.trial(audible=True) as trial:
+        trial.start()
+        if not _running(trial):
+            states = ", ".join(context.state for context in _page(trial).contexts)
+            why = f"the context was {states}" if states else "the sink had made no audio context"
+            return Failed(f"When the gesture ended, {why}.", trial.where("start"))
+        trial.idle(0.1)
+        if not _running(trial):
+            return Failed("The context stopped running, although the page was visible.", trial.where("pump"))
+    return Passed(f"It was running, on the {_page(trial).name}.")
+
+
+@check(
+    "6",
+    unless=(exempt.no_page,),
+    seconds=1.5,
+    fix="Add a visibility listener in start that suspends the context when page.hidden is true, and "
+    "resumes it otherwise. While hidden, render only up to the usual target.",
+)
+def follows_the_page(lab: Lab) -> Finding:
+    """The context is suspended while the page is hidden, and comes back with no backlog when it is shown."""
+    with lab.trial(audible=True) as trial:
+        _playing(trial)
+        usual = 0
+        for _ in range(6):
+            trial.pump()
+            usual = max(usual, _queued(trial))
+            clock.rest(FRAME)
+        # A short hiding, a long one and a flicker, since a sink may get only the first or the slow one right.
+        for number, seconds in enumerate((0.1, 0.6 + 2 * trial.latency_seconds, 0.0, 0.05), 1):
+            when = f"hiding number {number}"
+            trial.set_hidden(True)
+            for _ in range(2 * bool(seconds)):
+                if not _becomes(trial, running=False):
+                    return Failed(f"The context ran while the page was hidden ({when}).", _listener(trial))
+                trial.idle(seconds / 2)
+                if _running(trial):
+                    return Failed(
+                        f"The context began to run again on a hidden page ({when}).", trial.where("pump")
+                    )
+            most = _queued(trial)
+            trial.set_hidden(False)
+            if not _becomes(trial, running=True):
+                return Failed(
+                    f"The context did not come back when the page was shown ({when}).", _listener(trial)
+                )
+            calls = trial.recorder.calls
+            for _ in range(4):
+                trial.pump()
+                most = max(most, _queued(trial))
+                clock.rest(FRAME)
+            limit = max(usual, trial.latency()) + trial.recorder.largest_block
+            if most > limit:
+                message = (
+                    f"The queue reached {most:,} frames across {when}; before, it held at most {usual:,}."
+                )
+                return Failed(message, trial.where("pump"), yields_to=["pump-reaches-its-target"])
+            try:
+                trial.play(blocks=0, until=lambda: trial.recorder.calls > calls)  # noqa: B023
+            except Starved:
+                message = f"Rendering did not come back when the page was shown ({when})."
+                return Failed(message, _listener(trial), yields_to=["4"])
+    return Passed(f"It did, four times, on the {_page(trial).name}.")
+
+
+@check(
+    "6",
+    unless=(exempt.no_page,),
+    fix="In start, resume the context while the gesture lasts, and then suspend it if page.hidden is true.",
+)
+def starts_on_a_hidden_page(lab: Lab) -> Finding:
+    """If the page is hidden at start, the context is suspended, and runs once the page is shown."""
+    with lab.trial(audible=True, hidden=True) as trial:
+        trial.start()
+        for moment in ("when start returned", "soon after start"):
+            if _running(trial):
+                return Failed(f"The context was running {moment}, on a hidden page.", trial.where("start"))
+            trial.idle(0.1)
+        trial.set_hidden(False)
+        if not _becomes(trial, running=True):
+            message = "The page was hidden at start, and the context did not run when it was shown."
+            return Failed(message, trial.where("start"))
+    return Passed(f"It was suspended until the {_page(trial).name} was shown.")
+
+
+@check(
+    "6",
+    unless=(exempt.no_page,),
+    fix="In dispose, close the context, and remove the very listener that was added, not a new lambda.",
+)
+def releases_the_page(lab: Lab) -> Finding:
+    """After dispose, no listener is registered and every context is closed."""
+    for when in ("after playing", "while hidden", "before start"):
+        with lab.trial(audible=True) as trial:
+            if when != "before start":
+                trial.start()
+                trial.idle(0.05)
+            if when == "while hidden":
+                trial.set_hidden(True)
+            trial.dispose()
+            page = _page(trial)
+            page.settle()
+            if page.listeners:
+                return Failed(
+                    f"dispose {when} left a visibility listener registered.", trial.where("dispose")
+                )
+            if any(context.state != "closed" for context in page.contexts):
+                return Failed(f"dispose {when} left an audio context open.", trial.where("dispose"))
+    return Passed("Nothing was left after playing, while hidden, or before start.")

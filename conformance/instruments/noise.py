@@ -1,0 +1,44 @@
+"""What the kit plays: noise too quiet to hurt, in which every frame can be told from every other."""
+
+import functools
+import random
+
+import numpy as np
+from numpy.typing import NDArray
+
+STEP = 1 / 32768
+"""One step of 16-bit audio. Every sample is a multiple of it, so a 16-bit device can play it exactly."""
+PEAK = 96 * STEP
+"""-50.7 dBFS."""
+
+_PERIOD = 262_139  # samples; a prime, so that frames repeat only after as many frames
+
+
+@functools.cache
+def _table() -> NDArray[np.float32]:
+    draws = np.frombuffer(random.Random(0).randbytes(_PERIOD), np.uint8).astype(np.int32)
+    steps = (draws // 2 * 96 // 128 + 1) * (draws % 2 * 2 - 1)  # never 0, which is what silence is
+    return (steps * STEP).astype(np.float32)
+
+
+class Noise:
+    """Fills each buffer with the next part of one endless signal."""
+
+    def __init__(self) -> None:
+        self._table = _table()
+        self._position = 0
+
+    def __call__(self, samples: NDArray[np.float32]) -> None:
+        while len(samples):
+            part = self._table[self._position : self._position + len(samples)]
+            # Through a memoryview, since numpy would let go of the GIL and so stir the sink's threads.
+            samples[: len(part)].data.cast("B")[:] = part.data.cast("B")
+            self._position = (self._position + len(part)) % _PERIOD
+            samples = samples[len(part) :]
+
+
+def noise(frames: int, channels: int) -> NDArray[np.float32]:
+    """The first frames of that signal."""
+    samples = np.empty(frames * channels, np.float32)
+    Noise()(samples)
+    return samples.reshape(frames, channels)
