@@ -27,7 +27,7 @@ def _scenarios(check: Check) -> set[str]:
     """A check that watches for an incident passes only once every scenario has had a chance to meet it."""
     if not check.watches:
         return {check.scenario}
-    return {each.scenario for each in all_checks().values() if each.needs_sink}
+    return {each.scenario for each in all_checks().values() if not each.needs_mixer}
 
 
 class Certification:

@@ -1,0 +1,166 @@
+import select
+import threading
+import time
+
+from tests.gallery import fails, passes
+from tests.gallery.parts import Pumped, Threaded
+
+
+@fails("4")
+class PumpSleeps(Threaded):
+    def pump(self):
+        time.sleep(0.002)  # at fault
+
+
+@fails("4")
+class PumpWaitsNowAndThen(Threaded):
+    pumps = 0
+
+    def pump(self):
+        self.pumps += 1
+        if self.pumps % 60 == 0:
+            threading.Event().wait(0.01)  # at fault
+
+
+@fails("4")
+class PumpWaitsInNativeCode(Threaded):
+    def pump(self):
+        select.select([], [], [], 0.003)  # at fault
+
+
+@fails("4")
+class PumpWorks(Threaded):
+    def pump(self):  # at fault
+        self.checksum = sum(range(150_000))
+
+
+@fails("4")
+class OnlyPumpRenders(Pumped):
+    schedule = Threaded.schedule
+
+
+@fails("4")
+class StopsWithoutPumps(Threaded):
+    pumped_at = 0.0
+
+    def begin(self):
+        self.pump()
+        super().begin()
+
+    def pump(self):
+        self.pumped_at = time.monotonic()
+
+    def one_block(self):
+        if time.monotonic() - self.pumped_at < 0.5:
+            self.render(self.block)
+        self.submit()
+
+
+@fails("4")
+class RendersOnAThread(Threaded):
+    schedule = Pumped.schedule
+
+
+@fails("4")
+class RendersInAProperty(Pumped):
+    @property
+    def latency_frames(self):
+        self.pump()
+        return 2304
+
+
+@fails("4")
+class WaitsForTheDevice(Pumped):
+    def pump(self):
+        if self.render and not self.stopped:
+            time.sleep(self.until_room())  # at fault
+            self.fill()
+
+
+@fails("4")
+class SpinsForTheDevice(Pumped):
+    def pump(self):
+        if self.render and not self.stopped:
+            while self.queued() >= self.target:
+                pass
+            self.fill()
+
+
+@fails("4")
+class TwoBlocksAPump(Pumped):
+    def fill(self):
+        for _ in range(2):
+            if self.queued() < self.target:
+                self.one_block()
+
+
+@fails("4")
+class IgnoresTheQueue(Pumped):
+    def fill(self):
+        for _ in range(4):
+            self.one_block()
+
+
+@fails("4")
+class MakesUpForLostTime(Pumped):
+    def begin(self):
+        self.began = time.monotonic()
+        super().begin()
+
+    def queued(self):
+        return self.blocks * 256 - (time.monotonic() - self.began) * 48_000
+
+
+@fails("4")
+class NeverRecovers(Pumped):
+    def fill(self):
+        if not self.was_late():
+            super().fill()
+
+
+@fails("4")
+class QueueNeverSeemsToDrain(Pumped):
+    def queued(self):
+        return self.blocks * 256
+
+
+@passes
+class PumpRaisesAStoredError(Threaded):
+    error = None
+
+    def loop(self):
+        try:
+            super().loop()
+        except Exception as error:
+            self.error = error
+
+    def pump(self):
+        if self.error:
+            raise self.error
+
+
+@passes
+class DeviceTakesLargePeriods(Pumped):
+    target, latency_frames = 4096, 4096 + 1024
+
+    def queued(self):
+        return -(-super().queued() // 1024) * 1024
+
+
+@passes
+class ConvertsEverySampleInPython(Pumped):
+    """Slow work in a loop, which is not a spin."""
+
+    def submit(self):
+        self.loud = 0
+        for sample in self.block.data.cast("B")[:200]:
+            self.loud += sample > 250
+        super().submit()
+
+
+@passes
+class OfflineOnAThread(Threaded):
+    offline = True
+
+    def until_room(self):
+        return 0

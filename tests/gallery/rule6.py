@@ -1,0 +1,123 @@
+import time
+
+from tests.gallery import fails, passes
+from tests.gallery.parts import Paged
+
+
+class MadeEarly(Paged):
+    def __init__(self, page):
+        super().__init__(page)
+        self.context = page.create_audio_context(self.format)
+
+    def begin(self):
+        self.context.resume()
+        self.page.add_visibility_listener(self.follow)
+        self.follow()
+        self.fill()
+
+
+@fails("6")
+class NeverResumes(MadeEarly):
+    def begin(self):
+        self.fill()
+
+
+@fails("6")
+class ResumesInPump(MadeEarly):
+    def begin(self):
+        self.fill()
+
+    def pump(self):
+        if self.render and not self.stopped:
+            self.follow()
+            self.fill()
+
+
+@fails("6")
+class IgnoresHiding(Paged):
+    def follow(self):  # at fault
+        pass
+
+
+@fails("6")
+class StaysSuspended(Paged):
+    def follow(self):  # at fault
+        if self.page.hidden:
+            self.context.suspend()
+
+
+@fails("6")
+class ComesBackOnlyOnce(Paged):
+    resumes = 0
+
+    def follow(self):
+        self.resumes += not self.page.hidden
+        self.context.suspend() if self.page.hidden or self.resumes > 2 else self.context.resume()
+
+
+@fails("6")
+class IgnoresAPageHiddenAtStart(Paged):
+    def begin(self):
+        self.context = self.page.create_audio_context(self.format)
+        self.page.add_visibility_listener(self.follow)
+        self.fill()
+
+
+@fails("6")
+class RendersByTheClockWhileHidden(Paged):
+    def fill(self):
+        if not self.page.hidden:
+            return super().fill()
+        for _ in range(3):
+            self.one_block()
+
+
+@fails("6")
+class CatchesUpWhenShown(Paged):
+    hidden_at, owed = None, 0
+
+    def follow(self):
+        super().follow()
+        if self.page.hidden:
+            self.hidden_at = time.monotonic()
+        elif self.hidden_at:
+            self.owed = int((time.monotonic() - self.hidden_at) * 48_000 / 256)
+
+    def fill(self):
+        for _ in range(self.owed):
+            self.one_block()
+        self.owed = 0
+        super().fill()
+
+
+@fails("6")
+class LeavesItsListener(Paged):
+    def dispose(self):  # at fault
+        self.stopped = True
+        if self.context:
+            self.context.close()
+
+
+@fails("6")
+class LeavesItsContextOpen(Paged):
+    def dispose(self):  # at fault
+        self.stopped = True
+        self.page.remove_visibility_listener(self.follow)
+        if self.context:
+            self.context.suspend()
+
+
+@passes
+class ContextMadeInTheConstructor(MadeEarly):
+    pass
+
+
+@passes
+class FollowsThePageFromPump(Paged):
+    def begin(self):
+        super().begin()
+        self.page.remove_visibility_listener(self.follow)
+
+    def fill(self):
+        self.follow()
+        super().fill()
