@@ -54,7 +54,6 @@ class OpenFiles:
     def __init__(self) -> None:
         self._descriptors: list[int] = []
         self._buffered: list[weakref.ref[io.BufferedIOBase]] = []
-        self._positions: dict[tuple[int, bool], int] = {}
         for descriptor in range(_DESCRIPTORS_SEARCHED):
             with suppress(OSError):
                 if _is_file(descriptor):
@@ -71,19 +70,26 @@ class OpenFiles:
         else:
             self._buffered.append(weakref.ref(file))
 
-    def moved(self) -> int | None:
-        """The descriptor of a file whose position has changed since the last call."""
-        before, self._positions = self._positions, {}
+    def positions(self) -> dict[tuple[int, bool], int]:
+        """By descriptor, as the system sees it and as its buffer does."""
+        found = {}
         for descriptor in self._descriptors:
             with suppress(OSError):
-                self._positions[descriptor, False] = os.lseek(descriptor, 0, os.SEEK_CUR)
+                found[descriptor, False] = os.lseek(descriptor, 0, os.SEEK_CUR)
         for reference in self._buffered:
             with suppress(OSError, ValueError, RuntimeError):
                 if file := reference():
-                    self._positions[file.fileno(), True] = file.tell()
-        if self._positions == before:
-            return None
-        return next((key[0] for key, at in self._positions.items() if before.get(key, at) != at), None)
+                    found[file.fileno(), True] = file.tell()
+        return found
+
+    def moved(self, before: dict[tuple[int, bool], int]) -> int | None:
+        """The descriptor of a file whose position has changed."""
+        now = self.positions()
+        return (
+            None
+            if now == before
+            else next((key[0] for key in now if before.get(key, now[key]) != now[key]), None)
+        )
 
     def access_to(self, descriptor: int) -> str | None:
         """What a move means, unless a child process shares the file and so could have made it."""

@@ -1,6 +1,7 @@
 """Lets one thread run while the others stand still, so that what the process does is that thread's doing."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from conformance.instruments import real, threads
 from conformance.instruments.threads import ThreadState
@@ -10,24 +11,38 @@ _BLOCKED_AFTER = 0.003  # the holder is taken to be in a wait that the kit canno
 _LONGEST_TURN = 0.02
 
 
+class Mark(NamedTuple):
+    turn: int
+    everyone: list[int]
+    clocks: list[tuple[int, int]]
+
+
 class Floor:
     """Threads that do not hold the floor stop at their next line. CPU clocks show if any other ran."""
 
-    def __init__(self, interrupted: Callable[[], None]) -> None:
+    def __init__(self, interrupted: Callable[[ThreadState], None]) -> None:
+        """`interrupted` is called by a thread that has taken the floor from a blocked one, with that one."""
         self._interrupted = interrupted
         self._lock = real.allocate_lock()
         self._still: set[int] = set()
-        self._others: list[int] = []
+        self._everyone: list[int] = []
         self._listed_at = 0.0
-        self._clocks: list[tuple[int, int]] = []
+        self._turn = 0
         self._moved_at = 0.0
         self._asked_for = False
         self.holder: ThreadState | None = None
 
-    def leave(self, thread: ThreadState) -> None:
+    def _pass(self, old: ThreadState | None, new: ThreadState | None) -> bool:
         with self._lock:
-            if self.holder is thread:
-                self.holder = None
+            if self.holder is not old:
+                return False
+            self._turn += 1
+            self.holder, self._moved_at, self._asked_for = new, real.now(), False
+            return True
+
+    def leave(self, thread: ThreadState) -> None:
+        if self.holder is thread:
+            self._pass(thread, None)
 
     def stand_still(self, thread: ThreadState) -> None:
         """The thread promises to call `give_way` before it does anything more."""
@@ -42,9 +57,9 @@ class Floor:
             self._still.add(thread.native_id)
             real.sleep(_POLL)
             self._asked_for |= real.now() - began > _LONGEST_TURN
-            if real.now() - self._moved_at > _BLOCKED_AFTER:
-                self._interrupted()
-                self.leave(holder)
+            if real.now() - self._moved_at > _BLOCKED_AFTER and self._pass(holder, thread):
+                self._interrupted(holder)
+                self.leave(thread)
             self._still.discard(thread.native_id)
 
     def keeps(self, thread: ThreadState) -> bool:
@@ -60,9 +75,7 @@ class Floor:
             real.sleep(5 * _POLL)
         while self.holder is not thread:
             self.give_way(thread)
-            with self._lock:
-                if self.holder is None:
-                    self.holder, self._moved_at, self._asked_for = thread, real.now(), False
+            self._pass(None, thread)
         self._let_others_stop(thread)
 
     def _let_others_stop(self, thread: ThreadState) -> None:
@@ -79,17 +92,21 @@ class Floor:
     def _read_clocks(self, native_ids: list[int]) -> list[tuple[int, int]]:
         return [(each, threads.cpu_ns(each)) for each in native_ids if each not in self._still]
 
-    def mark(self, thread: ThreadState) -> None:
+    def mark(self, thread: ThreadState) -> Mark:
         """Begin a stretch for `undisturbed` to judge."""
-        if real.now() - self._listed_at > 0.001 or self._others[-1] != thread.native_id:
-            self._others = [
-                *(each for each in threads.native_ids() if each != thread.native_id),
-                thread.native_id,
-            ]
-            self._listed_at = real.now()
-        self._clocks = self._read_clocks(self._others[:-1])
+        turn = self._turn if self.holder is thread else -2
+        if real.now() - self._listed_at > 0.001:
+            self._everyone, self._listed_at = threads.native_ids(), real.now()
+        everyone = self._everyone
+        return Mark(
+            turn, everyone, self._read_clocks([each for each in everyone if each != thread.native_id])
+        )
 
-    def undisturbed(self) -> bool:
-        """Whether no other thread has run since `mark`, apart from those that stood still."""
-        unmoved = all(threads.cpu_ns(each) == then for each, then in self._clocks)
-        return unmoved and set(threads.native_ids()) <= set(self._others)
+    def undisturbed(self, mark: Mark, interrupting: bool) -> bool:
+        """Whether the floor has been held ever since the mark, and every other thread has stood still."""
+        unmoved = all(threads.cpu_ns(each) == then for each, then in mark.clocks)
+        return (
+            unmoved
+            and set(threads.native_ids()) <= set(mark.everyone)
+            and mark.turn + interrupting == self._turn
+        )

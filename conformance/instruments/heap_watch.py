@@ -4,6 +4,7 @@ import array
 import ctypes
 import gc
 import mmap
+import sys
 import tracemalloc
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -17,7 +18,8 @@ from conformance.instruments.source import Origin, Place, origin
 from conformance.instruments.threads import ThreadState
 from conformance.instruments.tracing import Observer
 
-STACK_DEPTH = 16
+STACK_DEPTH = 8
+_HAS_MANAGED_DICT = 1 << 4
 
 
 def owner_of(buffer: Any) -> Any:
@@ -38,6 +40,16 @@ def owner_of(buffer: Any) -> Any:
     if type(buffer).__module__ == "_cffi_backend" and type(buffer).__name__ == "buffer":
         return owner_of(gc.get_referents(buffer)[0])
     return None
+
+
+def _traceback_of(owner: object) -> tracemalloc.Traceback | None:
+    if sys.version_info < (3, 12) and type(owner).__flags__ & _HAS_MANAGED_DICT:
+        # Python 3.11 looks such an object up by the wrong address: it forgets the dictionary in front of it.
+        look_up = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_uint, ctypes.c_size_t)
+        address = id(owner) - 4 * ctypes.sizeof(ctypes.c_void_p)
+        frames = look_up(("_PyTraceMalloc_GetTraceback", ctypes.pythonapi))(0, address)
+        return tracemalloc.Traceback(frames) if frames else None
+    return tracemalloc.get_object_traceback(owner)
 
 
 class HeapWatch(Observer):
@@ -89,7 +101,7 @@ class HeapWatch(Observer):
     def new_buffer(self, buffer: object) -> Place | None:
         """The line that made a render buffer's memory, if the rendering thread ran it during the watch."""
         owner = owner_of(buffer)
-        return None if owner is None else self._made_by_renderer(tracemalloc.get_object_traceback(owner))
+        return None if owner is None else self._made_by_renderer(_traceback_of(owner))
 
     def sample(self) -> int:
         """Note how many bytes are held, at even intervals and at the same point of a block."""

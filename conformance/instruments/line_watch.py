@@ -13,7 +13,7 @@ from types import CodeType, FrameType
 from typing import Any, Literal
 
 from conformance.instruments import files, source, threads, tracing
-from conformance.instruments.floor import Floor
+from conformance.instruments.floor import Floor, Mark
 from conformance.instruments.source import Origin, Place, origin
 from conformance.instruments.threads import ThreadState
 
@@ -38,16 +38,34 @@ def _listen_to_audit_events() -> None:
     sys.addaudithook(audit)  # which cannot be undone
 
 
+@dataclass(eq=False)
+class _Line:
+    """A line that is being measured."""
+
+    thread: ThreadState
+    frame: FrameType
+    where: Place
+    files: files.OpenFiles
+    mark: Mark
+    positions: dict[tuple[int, bool], int]
+    peak: int = 0
+    running: object | None = None
+    """A new token each time that the line goes on, and None while its thread is in the kit's code."""
+
+    def sighting(self, kind: Literal["allocation", "file"], what: str) -> Sighting:
+        stack = [self.where, *map(source.place, source.frames(self.frame.f_back))]
+        return Sighting(kind, what, self.thread, stack)
+
+
 class LineWatch(tracing.Observer):
     wants_c_calls = True
 
     def __init__(self, watched: Callable[[ThreadState], bool], seen: Callable[[Sighting], None]) -> None:
         self._watched, self._seen = watched, seen
-        self._floor = Floor(lambda: self._close(tracemalloc.get_traced_memory()[1]))
+        self._floor = Floor(self._judge_blocked_line)
         self._files: files.OpenFiles | None = None
-        self._open: list[tuple[ThreadState, FrameType, Place]] = []  # at most one line; popping is atomic
+        self._lines: dict[ThreadState, _Line] = {}
         self._entered: set[tuple[ThreadState, CodeType]] = set()
-        self._peak = 0
         self._cleared: set[Place] = set()
         self._doubts: dict[Place, Sighting] = {}
         self.steps = 0
@@ -68,17 +86,18 @@ class LineWatch(tracing.Observer):
 
     def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
         held, peak = tracemalloc.get_traced_memory()
+        if line := self._lines.get(thread):
+            line.running = None
+        first_call = event.endswith("call") and (thread, frame.f_code) not in self._entered
         if event.endswith("call"):
             peak -= sys.getsizeof(frame)  # which exists only because of tracing
-            if (thread, frame.f_code) not in self._entered:
-                self._entered.add((thread, frame.f_code))
-                peak -= 6 * len(frame.f_code.co_code) + 512  # the interpreter's tables for tracing it
-                held = -_OWN_TEMPORARIES - 1  # which stay, so the measurement cannot go on
+        if first_call:
+            self._entered.add((thread, frame.f_code))
+            peak -= 6 * len(frame.f_code.co_code) + 512  # the interpreter's tables for tracing it
         running = frame.f_back if event.endswith("return") else frame
-        if running and self._goes_on(thread, running, held, peak):
+        if line and running and not first_call and self._goes_on(line, running, held, peak):
             return
-        if self._floor.holder is thread:
-            self._close(peak)
+        self._judge(self._lines.pop(thread, None), peak)
         if self._files is None or not self._watched(thread):
             self._floor.leave(thread)
             self._floor.give_way(thread)
@@ -88,30 +107,31 @@ class LineWatch(tracing.Observer):
             if event != "kit call":
                 self._floor.leave(thread)
         elif event != "call":
-            self._measure(thread, running)
+            self._measure(thread, running, self._files)
 
     def c_call(self, thread: ThreadState, frame: FrameType, function: Any) -> None:
         held, peak = tracemalloc.get_traced_memory()
-        if self._files is None or not self._watched(thread):
+        if line := self._lines.get(thread):
+            line.running = None
+        if (open_files := self._files) is None or not self._watched(thread):
             return
         what = files.access_by(function)
-        if not what and self._goes_on(thread, frame, held, peak):
+        if line and not what and self._goes_on(line, frame, held, peak):
             return
-        if self._floor.holder is thread:
-            self._close(peak)
+        self._judge(self._lines.pop(thread, None), peak)
         if what:
-            self._seen(Sighting("file", what, thread, _stack(frame, source.place(frame))))
-        self._measure(thread, frame)
+            self._seen(Sighting("file", what, thread, list(map(source.place, source.frames(frame)))))
+        self._measure(thread, frame, open_files)
 
     def audited(self, event: str, args: tuple[Any, ...]) -> None:
-        for thread, frame, where in self._open[:]:
-            if thread is threads.current():
-                if event != "mmap.__new__":
-                    self._seen(Sighting("file", f"opens {args[0]!s}", thread, _stack(frame, where)))
-                elif args[1] > LINE_LIMIT:
-                    self._seen(
-                        Sighting("allocation", f"maps {args[1]:,} bytes", thread, _stack(frame, where))
-                    )
+        peak, thread = tracemalloc.get_traced_memory()[1], threads.current()
+        if (line := self._lines.get(thread)) and line.running:
+            line.running = None
+            self._judge(self._lines.pop(thread, None), peak)
+            if event != "mmap.__new__":
+                self._seen(line.sighting("file", f"opens {args[0]!s}"))
+            elif args[1] > LINE_LIMIT:
+                self._seen(line.sighting("allocation", f"maps {args[1]:,} bytes"))
 
     def blocks(self, thread: ThreadState) -> None:
         self._floor.stand_still(thread)
@@ -119,52 +139,48 @@ class LineWatch(tracing.Observer):
     def wakes(self, thread: ThreadState, satisfied: bool) -> None:
         self._floor.give_way(thread)
 
-    def _measure(self, thread: ThreadState, frame: FrameType) -> None:
+    def _measure(self, thread: ThreadState, frame: FrameType, open_files: files.OpenFiles) -> None:
         self._floor.take(thread)
-        self._floor.mark(thread)
-        if open_files := self._files:
-            open_files.moved()
+        mark, token = self._floor.mark(thread), object()
+        line = self._lines[thread] = _Line(
+            thread, frame, source.place(frame), open_files, mark, open_files.positions()
+        )
         if self._floor.holder is thread:
-            self._peak = 0
-            self._open.append((thread, frame, source.place(frame)))
             tracemalloc.clear_traces()
+        line.running = token
 
-    def _goes_on(self, thread: ThreadState, frame: FrameType, held: int, peak: int) -> bool:
+    def _goes_on(self, line: _Line, frame: FrameType, held: int, peak: int) -> bool:
         """Whether the measurement is still on its line, as it is through a comprehension."""
+        if line.where[1] != frame.f_lineno or line.where[0] != frame.f_code.co_filename or peak > LINE_LIMIT:
+            return False
         if tracemalloc.get_traced_memory()[0] > held + _OWN_TEMPORARIES:
             return False  # the kit has just filled a cache, which would be put down to the line
-        for owner, _, (file, line, _) in self._open:
-            same = owner is thread and line == frame.f_lineno and file == frame.f_code.co_filename
-            if same and peak <= LINE_LIMIT and self._floor.keeps(thread):
-                self._peak = max(self._peak, peak)
-                tracemalloc.reset_peak()
-                return True
-        return False
+        if not self._floor.keeps(line.thread):
+            return False
+        line.peak = max(line.peak, peak)
+        tracemalloc.reset_peak()
+        line.running = object()
+        return True
 
-    def _close(self, peak: int) -> None:
-        try:
-            thread, frame, where = self._open.pop()
-        except IndexError:
+    def _judge_blocked_line(self, thread: ThreadState) -> None:
+        """Judge what a line has done so far, before other threads spoil the measurement."""
+        if (line := self._lines.get(thread)) and (token := line.running):
+            peak = tracemalloc.get_traced_memory()[1]
+            if line.running is token:
+                self._judge(line, peak, interrupting=True)
+
+    def _judge(self, line: _Line | None, peak: int, interrupting: bool = False) -> None:
+        if line is None or self._files is None:
             return
-        if (open_files := self._files) is None:
-            return
-        peak, moved = max(peak, self._peak), open_files.moved()
+        peak, moved = max(peak, line.peak), line.files.moved(line.positions)
         if peak <= LINE_LIMIT and moved is None:
-            self._cleared.add(where)
+            self._cleared.add(line.where)
             self.largest = max(self.largest, peak)
-            self.small_bytes += peak
+            self.small_bytes += 0 if interrupting else max(0, peak - _OWN_TEMPORARIES)
             return
-        sure = self._floor.undisturbed()
-        sightings = []
-        if peak > LINE_LIMIT:
-            sightings.append(
-                Sighting("allocation", f"allocates {peak:,} bytes", thread, _stack(frame, where))
-            )
-        if moved is not None and (what := open_files.access_to(moved)):
-            sightings.append(Sighting("file", what, thread, _stack(frame, where)))
+        sure = self._floor.undisturbed(line.mark, interrupting)
+        sightings = [line.sighting("allocation", f"allocates {peak:,} bytes")] * (peak > LINE_LIMIT)
+        if moved is not None and (what := line.files.access_to(moved)):
+            sightings.append(line.sighting("file", what))
         for sighting in sightings:
-            self._seen(sighting) if sure else self._doubts.setdefault(where, sighting)
-
-
-def _stack(frame: FrameType, where: Place) -> list[Place]:
-    return [where, *map(source.place, source.frames(frame.f_back))]
+            self._seen(sighting) if sure else self._doubts.setdefault(line.where, sighting)

@@ -17,7 +17,7 @@ _PERIOD = 262_139  # samples; a prime, so that frames repeat only after as many 
 @functools.cache
 def _table() -> NDArray[np.float32]:
     draws = np.frombuffer(random.Random(0).randbytes(_PERIOD), np.uint8).astype(np.int32)
-    steps = (draws // 2 * 96 // 128 + 1) * (draws % 2 * 2 - 1)  # never 0, which is what silence is
+    steps = (draws // 2 * 93 // 128 + 4) * (draws % 2 * 2 - 1)  # too far from 0 to be rounded to silence
     return (steps * STEP).astype(np.float32)
 
 

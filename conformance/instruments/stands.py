@@ -30,6 +30,7 @@ class Stands(Observer):
         self._known: set[object] = set()
         self._shared_locks: set[object] = set()
         self._previous: object = None
+        self._taken_at: list[tuple[source.Place, ...]] = []
         self._steps = 0
         self._stands_at = 0
         self.spare = False
@@ -55,6 +56,8 @@ class Stands(Observer):
         stack = tuple(map(source.place, source.frames(here)))
         state = stack[:4], self._previous, len(thread.locks), flags if self._steps < 200 else ()
         self._previous, self._steps = stack[0], self._steps + 1
+        self._taken_at[len(thread.locks) :] = []
+        self._taken_at += [stack] * (len(thread.locks) - len(self._taken_at))
         shared = [
             lock
             for lock in thread.locks
@@ -89,6 +92,10 @@ class Stands(Observer):
             if recorder.calls == calls:
                 waiter = blocked()
                 lines = source.blame(frame, "main", "stands here")
+                for taken in (
+                    source.blame(self._taken_at[0], "main", "takes a lock") if self._taken_at else ()
+                ):
+                    lines[:0] = [taken] * all(line.line != taken.line for line in lines)
                 if stuck := waiter or recorder.latest_thread:
                     lines += source.blame(stuck.frame, stuck.name, "cannot go on")
                 quiet_since = max(began, recorder.latest_at)

@@ -37,7 +37,9 @@ class PartialFrameAfterALateBlock(Threaded):
         return memoryview(bytearray(2048))
 
     def one_block(self):
-        self.render(self.block[:-4] if self.was_late() else self.block)  # at fault
+        self.render(self.block)
+        if self.was_late():
+            self.render(self.block[:-4])  # at fault
         self.submit()
 
 

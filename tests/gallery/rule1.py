@@ -128,4 +128,5 @@ class TwoWorkersTakeTurns(Threaded):
                 time.sleep(self.until_room())
                 self.turns[1 - me].release()
         finally:
+            self.stopped = True
             self.turns[1 - me].release()
