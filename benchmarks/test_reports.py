@@ -12,7 +12,7 @@ from tests.reports.samples import SUFFIXES, failure, report, sink, worst
 
 SINKS = {
     "passing": sink,
-    "35 failures": lambda: sink(*(failure(id=f"check-{index}", rule="4") for index in range(35))),
+    "35 failures": lambda: sink(*(failure(id=f"check-{index}", rule="determinism") for index in range(35))),
     "every limit": lambda: worst("word<"),
 }
 

@@ -45,7 +45,7 @@ def failure(check: CheckResult) -> str:
     """Which rule, what happened, where, the usual fix, and how to see it again."""
     parts = [f"{wording.rule_heading(check.rule)}\n{one_line(check.id)} {STATUSES[wording.status(check)]}"]
     if check.title:
-        parts[0] += f": {one_line(check.title)}"
+        parts[0] += f". Required: {one_line(check.title)}"
     parts.append(_indented(check.message))
     sections = {
         "Waived because": _indented(check.waiver or ""),

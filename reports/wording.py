@@ -100,7 +100,7 @@ def problems(sink: SinkResult) -> list[list[CheckResult]]:
     for index, check in enumerate(sink.checks):
         if check.outcome in ("failed", "inconclusive"):
             groups.setdefault(index if check.outcome == "failed" else check.message, []).append(check)
-    return sorted(groups.values(), key=lambda group: list(STATUSES).index(status(group[0])))
+    return sorted(groups.values(), key=lambda group: (list(STATUSES).index(status(group[0])), len(group)))
 
 
 def likewise(group: Sequence[CheckResult]) -> str:

@@ -52,7 +52,8 @@ def _case(suite: Element, label: str, rule: Rule, check_id: str, seconds: float)
 def _explain(case: Element, check: CheckResult) -> None:
     status = wording.status(check)
     if status == "passed":
-        SubElement(case, "system-out").text = visible(f"{check.message}\n{text.measurements(check)}").strip()
+        evidence = f"{check.title}\n{check.message}\n{text.measurements(check)}"
+        SubElement(case, "system-out").text = visible(evidence).strip()
         return
     tag = {"failed": "failure", "inconclusive": "error"}.get(status, "skipped")
     headline = f"Failed, but waived: {check.waiver}" if status == "waived" else check.message

@@ -29,7 +29,7 @@ def render(report: Report) -> str:
     labels = wording.labels(report.sinks)
     blocks = [f"# {_VERDICT_ICONS[report.verdict]} {wording.overall(report).capitalize()}"]
     subject = _code(labels[0]) if len(labels) == 1 else f"{len(labels)} sinks"
-    blocks.append(f"Audio sink conformance of {subject}. {wording.overview(report)}")
+    blocks.append(f"Audio sink conformance of {subject}: {report.verdict}. {wording.overview(report)}")
     if len(labels) > 1:
         blocks.append(_matrix(labels, report.sinks))
     for label, sink in zip(labels, report.sinks, strict=True):
@@ -76,7 +76,7 @@ def _sink(sink: SinkResult, run: Run, heading: str) -> Iterator[str]:
 
 
 def _problem(check: CheckResult) -> Iterator[str]:
-    yield f"**{wording.rule_heading(check.rule)}.** {_prose(check.title)}".rstrip()
+    yield f"**{wording.rule_heading(check.rule)}.**" + f" Required: {_prose(check.title)}" * bool(check.title)
     yield _fence(check.message)
     if wording.status(check) == "waived":
         yield f"**Waived because:** {_prose(check.waiver or '')}"
@@ -96,8 +96,10 @@ def _problem(check: CheckResult) -> Iterator[str]:
 def _evidence(check: CheckResult) -> str:
     """A problem's message stands above, in full."""
     words = check.message if check.outcome in ("passed", "not_applicable") else ""
-    lines = [f"- {_badge(wording.status(check))} {_code(check.id)} {_prose(words)}".rstrip()]
-    lines += [f"  - {_prose(line)}" for line in text.measurements(check).splitlines()]
+    lines = [f"- {_badge(wording.status(check))} {_code(check.id)} {_prose(check.title)}".rstrip()]
+    lines += [
+        f"  - {_prose(line)}" for line in [words, *text.measurements(check).splitlines()] if line.strip()
+    ]
     return "\n".join(lines)
 
 

@@ -1,13 +1,12 @@
 """What the charts show: the pace of rendering, and samples that differ."""
 
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import median
 
 from reports.model import CheckResult, SampleDifference, SinkFacts, SinkResult, Span, Timeline
 from reports.plots.drawing import Chart, Trace
 from reports.wording import figure
-
-_TIME = "seconds since start"
 
 
 def steady_play(sink: SinkResult) -> Timeline | None:
@@ -24,10 +23,13 @@ def pace(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
 
 def evidence(check: CheckResult, facts: SinkFacts | None) -> list[Chart]:
     """The charts that bear on a failure."""
-    charts = _samples(check.difference) if check.difference else []
-    if not charts and check.timeline and check.rule in ("4", "determinism"):
+    if check.difference:
+        return _samples(check.difference)
+    if check.timeline and check.rule == "determinism":
         return _lead(check.timeline, facts)
-    return charts
+    if check.timeline and check.rule == "4":
+        return _pump_sizes(check.timeline, facts)
+    return []
 
 
 def lead_points(timeline: Timeline, sample_rate: int) -> list[tuple[float, float]]:
@@ -44,6 +46,14 @@ def _renders(timeline: Timeline) -> list[Span]:
     return [span for span in timeline.spans if span.name == "render"]
 
 
+def _over_time(title: str, caption: str, unit: str, traces: list[Trace]) -> Chart:
+    """A chart of points whose x is seconds since start. A brief record is shown in milliseconds."""
+    if max(time for trace in traces for time, _ in trace.points) >= 0.5:
+        return Chart(title, caption, "seconds since start", unit, traces)
+    traces = [replace(trace, points=[(1000 * time, y) for time, y in trace.points]) for trace in traces]
+    return Chart(title, caption, "ms since start", unit, traces)
+
+
 def _lead(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
     if not facts or facts.offline or len(points := lead_points(timeline, facts.sample_rate)) < 2:
         return []
@@ -56,8 +66,26 @@ def _lead(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
         # After a soak the allowance dwarfs the lead, so it is drawn only where the sink draws on it.
         Trace("allowed", "limit", allowed if most > facts.latency_frames else []),
     ]
-    caption = f"At most {most:,.0f} frames ahead here; the sink declares {facts.latency_frames:,}."
-    return [Chart("Lead over the clock", caption, _TIME, "frames", traces)]
+    ahead = f"At most {most:,.0f} frames ahead" if most > 0 else "Never ahead"
+    caption = f"{ahead} in this record; the sink declares {facts.latency_frames:,}."
+    return [_over_time("Lead over the clock", caption, "frames", traces)]
+
+
+def _pump_sizes(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
+    pumps: list[tuple[float, float]] = []
+    pump = None
+    for span in timeline.spans:
+        if span.name == "pump":
+            pump = span
+            pumps.append((span.begin, 0))
+        elif pump and span.thread == pump.thread and not pump.distance(span.begin):
+            pumps[-1] = pump.begin, pumps[-1][1] + span.frames
+    if not facts or not (most := max((frames for _, frames in pumps), default=0)):
+        return []
+    latency = [(time, facts.latency_frames) for time in (pumps[0][0], pumps[-1][0])]
+    traces = [Trace("rendered", "dots", pumps), Trace("latency_frames", "reference", latency)]
+    caption = f"One pump rendered at most {most:,} frames; the sink declares {facts.latency_frames:,}."
+    return [_over_time("Frames by pump", caption, "frames", traces)]
 
 
 def _block_sizes(timeline: Timeline) -> list[Chart]:
@@ -65,7 +93,7 @@ def _block_sizes(timeline: Timeline) -> list[Chart]:
     least, most = min(size for _, size in points), max(size for _, size in points)
     sizes = f"{least:,}" if least == most else f"{least:,} to {most:,}"
     caption = f"{len(points):,} block{'s' * (len(points) > 1)} of {sizes} frames."
-    return [Chart("Block sizes", caption, _TIME, "frames", [Trace("block", "dots", points)])]
+    return [_over_time("Block sizes", caption, "frames", [Trace("block", "dots", points)])]
 
 
 def _jitter(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
@@ -80,7 +108,7 @@ def _jitter(timeline: Timeline, facts: SinkFacts | None) -> list[Chart]:
     ]
     times = [gap for _, gap in gaps]
     caption = f"Calls came a median of {figure(median(times))} ms apart, and at most {figure(max(times))} ms."
-    return [Chart("Callback jitter", caption, _TIME, "ms", traces)]
+    return [_over_time("Callback jitter", caption, "ms", traces)]
 
 
 def _samples(difference: SampleDifference) -> list[Chart]:

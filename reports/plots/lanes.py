@@ -48,8 +48,11 @@ def layout(timeline: Timeline) -> Lanes:
     origin = min(moments) if focus is None else focus
     axis = scale(1000 * (moment - origin) for moment in moments)
 
+    # A call that had not returned is drawn up to the end of the record, since no more is known.
+    last = max(*moments, *(span.begin if span.end is None else span.end for span in timeline.spans))
+
     def position(moment: float | None) -> float:
-        return math.inf if moment is None else float(axis.project(1000 * (moment - origin), 0, 100))
+        return float(axis.project(1000 * ((last if moment is None else moment) - origin), 0, 100))
 
     lanes: dict[tuple[str, str], Lane] = {}
     busy_until: dict[tuple[str, str], float] = {}
@@ -60,7 +63,7 @@ def layout(timeline: Timeline) -> Lanes:
         key = span.name, span.thread
         if left < busy_until.get(key, -math.inf):
             key = f"{span.name}, overlapping", span.thread
-        busy_until[key] = right
+        busy_until[key] = math.inf if span.end is None else right
         if key not in lanes and len(lanes) >= _MAX_LANES and span.name in ("render", "pump"):
             key = span.name, "other threads"
         left = min(max(left, 0), 99.8)
@@ -83,7 +86,7 @@ def layout(timeline: Timeline) -> Lanes:
 
 def _moments_to_show(timeline: Timeline) -> list[float]:
     focus = timeline.focus
-    # Pumps may outnumber everything else by far, so they do not set the zoom unless one was in flight.
+    # Pumps may outnumber everything else by far, so they do not set the zoom unless one was at work.
     calls = [span for span in timeline.spans if span.name != "pump"] or timeline.spans
     if focus is None:
         shown, moments = calls[-_CALLS_WITHOUT_FOCUS:], []
@@ -92,10 +95,14 @@ def _moments_to_show(timeline: Timeline) -> list[float]:
             timeline
         )
         moments = [focus]
+    pumps = [span for span in timeline.spans if span.name == "pump" and span.end is not None]
+    shown += [pump for pump in pumps if any(_is_inside(span, pump) for span in shown[:_CALLS_NEAR_FOCUS])]
     moments += [moment for span in shown for moment in (span.begin, span.end) if moment is not None]
-    if any(span.end is None for span in shown) or focus == max(moments):
-        moments.append(max(moments) + (max(moments) - min(moments)) / 20)
     return moments
+
+
+def _is_inside(span: Span, outer: Span) -> bool:
+    return span.thread == outer.thread and not outer.distance(span.begin)
 
 
 def _in_flight(timeline: Timeline) -> list[Span]:
@@ -109,8 +116,9 @@ def _caption(timeline: Timeline) -> str:
         words = "The latest calls."
     else:
         calls = [f"{span.name} on {span.thread}" for span in _in_flight(timeline)]
-        named = ", ".join(calls[:4]) + f" and {len(calls) - 4} more" * (len(calls) > 4) or "no call"
-        words = f"In flight at the offending moment, {figure(timeline.focus)} s after start: {named}."
+        named = ", ".join(calls[:4]) + f" and {len(calls) - 4} more" * (len(calls) > 4)
+        words = f"The offending moment is {figure(1000 * timeline.focus)} ms after start."
+        words += f" In flight then: {named}." * bool(calls)
     return words + f" {timeline.omitted:,} calls further off were cut from the record." * bool(
         timeline.omitted
     )

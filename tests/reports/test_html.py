@@ -53,7 +53,7 @@ def test_every_figure_is_there_and_is_told_in_words(written):
     text = Page(written(report(troubled()), ".html")).text
     for words in [
         "render on audio, dispose on main",
-        "frames ahead here; the sink declares 1,024",
+        "frames ahead in this record; the sink declares 1,024",
         "400 blocks of 256 to 512 frames",
         "Callback jitter",
         "Channel 1 first differs at frame 4,032",

@@ -21,6 +21,20 @@ def test_lead_is_frames_rendered_less_frames_played():
     assert charts.lead_points(Timeline(spans, frames_before=900), 1000) == [(1, 200), (1.5, -200)]
 
 
+def test_a_burst_is_shown_pump_by_pump():
+    spans = [
+        Span("pump", "main", 1, 1.1),
+        Span("render", "main", 1.01, 1.02, 100),
+        Span("pump", "main", 2, 2.9),
+    ]
+    spans += [Span("render", "main", 2 + index / 10, 2.05 + index / 10, 100) for index in range(9)]
+    spans += [Span("render", "other", 2.85, 2.86, 7), Span("render", "main", 9, 9.1, 7)]
+    burst = failure(rule="4", timeline=Timeline(spans, focus=1.99))
+    (chart,) = charts.evidence(burst, SinkFacts(48_000, 2, "HOST_PUMP", 512))
+    assert chart.traces[0].points == [(1, 100), (2, 900)]
+    assert len(next(lane for lane in lanes.layout(burst.timeline).lanes if lane.thread == "other").bars) == 1
+
+
 def test_an_offline_sink_has_no_charts_of_pace():
     facts = SinkFacts(48_000, 2, "HOST_PUMP", 0, offline=True)
     assert [chart.title for chart in charts.pace(steady(), facts)] == ["Block sizes"]
@@ -54,7 +68,7 @@ def test_the_timeline_is_zoomed_on_the_offending_moment():
     assert len(plot.bars) < 12
     assert dispose.width > 15
     assert dispose.left + dispose.width == pytest.approx(plot.focus, abs=0.02)
-    assert held.left < dispose.left < plot.focus < held.left + held.width
+    assert held.left < dispose.left < plot.focus == pytest.approx(held.left + held.width, abs=0.02)
     assert [bar for bar in plot.bars if bar.at_focus] == [dispose, held]
     assert held.held and held.unfinished
 
