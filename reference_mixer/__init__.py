@@ -4,6 +4,7 @@ from reference_mixer.handles import Bus, Voice
 from reference_mixer.mixer import Mixer, NativeRender, Stats
 from reference_mixer.producer import QueueFullError
 from reference_mixer.sound import Sound
+from reference_mixer.spectrum import band_edges, spectrum
 from reference_mixer.stream import Stream
 from reference_mixer.tap import FifoTap, WindowTap
 
@@ -18,4 +19,6 @@ __all__ = [
     "Stream",
     "Voice",
     "WindowTap",
+    "band_edges",
+    "spectrum",
 ]

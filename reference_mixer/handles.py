@@ -1,7 +1,7 @@
 """What the game holds of a voice or a bus."""
 
 from reference_mixer.engine.layout import ASK, CHANGE, DEFAULT_FADE, DONE, ONE, SET_BUS, STOP
-from reference_mixer.limits import MAX_FADE_SECONDS, MAX_SPEED, MAX_VOLUME, number
+from reference_mixer.limits import MAX_FADE_SECONDS, MAX_SPEED, MAX_VOLUME, number, real
 from reference_mixer.producer import Producer
 
 
@@ -13,14 +13,9 @@ def gains(volume: float, pan: float) -> tuple[float, float]:
 
 def speed(pitch: float, rate_ratio: float) -> int:
     """Source frames per output frame, in fixed point."""
-    if pitch.__class__ is not float or not 0.0 < pitch * rate_ratio <= MAX_SPEED:
-        limit = MAX_SPEED / rate_ratio
-        try:
-            valid = number("pitch", pitch, 0.0, limit) > 0.0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise ValueError(f"pitch must be above 0 and, for this sound, at most {limit:g}, not {pitch!r}")
+    limit = MAX_SPEED / rate_ratio
+    if not 0.0 < real("pitch", pitch) <= limit:
+        raise ValueError(f"pitch must be above 0 and, for this sound, at most {limit:g}, not {pitch!r}")
     return round(float(pitch) * rate_ratio * ONE) or 1
 
 

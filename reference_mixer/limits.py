@@ -15,11 +15,15 @@ MAX_QUEUE = 1 << 22
 MAX_TAP_SAMPLES = 1 << 26
 
 
-def number(name: str, value: Any, low: float, high: float) -> float:
-    """Return a real number that lies in a range, which NaN does not."""
+def real(name: str, value: Any) -> Any:
     if type(value) is not float and type(value) is not int and not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not low <= value <= high:
+    return value
+
+
+def number(name: str, value: Any, low: float, high: float) -> float:
+    """Return a real number that lies in a range, which NaN does not."""
+    if not low <= real(name, value) <= high:
         raise ValueError(f"{name} must be a finite number from {low:,.16g} to {high:,.16g}, not {value!r}")
     return float(value)
 

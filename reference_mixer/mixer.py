@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from reference_mixer.engine import layout
 from reference_mixer.engine.kernel import kernel, render_array
 from reference_mixer.engine.layout import MAX_BUSES, PLAY, REFUSED, STOLE
 from reference_mixer.handles import Bus, Voice, gains, speed
@@ -34,6 +35,8 @@ class Stats:
     """Sounds that began and ended within a stretch that a correction skipped."""
     starved_frames: int
     """Frames of silence in place of a stream that was not decoded in time, summed over the streams."""
+    voices: int
+    """How many were sounding or paused when `render` last returned. The one figure here that can fall."""
     stolen_voices: int
     refused_voices: int
     cut_voices: int
@@ -133,10 +136,11 @@ class Mixer:
     @property
     def stats(self) -> Stats:
         """Readable from any thread."""
-        own = ("rendered_frames", "late_commands", "corrections", "skipped_sounds", "overlapping_renders")
+        stage = self._state["stage"]
         return Stats(
-            **{name: self._state[name].acquire() for name in own},
-            **{name: self._state["stage"][name].acquire() for name in ("starved_frames", "cut_voices")},
+            **{name: self._state[name].acquire() for name in layout.COUNTERS},
+            starved_frames=stage["starved_frames"].acquire(),
+            cut_voices=stage["cut_voices"].acquire(),
             stolen_voices=self._stolen,
             refused_voices=self._refused,
         )
@@ -156,6 +160,8 @@ class Mixer:
         priority = whole("priority", priority, -MAX_PRIORITY, MAX_PRIORITY)
         bus_index = self.bus(bus)._index
         loop = bool(loop)
+        if isinstance(sound, Stream) and sound._whole is not None:
+            sound = sound._whole
         memory: Sound | Feed
         if isinstance(sound, Sound):
             memory, address, ratio = sound, sound._source.address, sound._sample_rate / self._rate
@@ -221,8 +227,8 @@ class Mixer:
         return FifoTap(self._producer, frames, self._channels)
 
     def render(self, buffer: Any) -> None:
-        """Overwrite a buffer with the next interleaved float32 frames. Given an array, it allocates nothing."""
-        if type(buffer) is np.ndarray and buffer.dtype is _FLOAT32:
+        """Overwrite a buffer with the next interleaved float32 frames. For an array it allocates nothing."""
+        if type(buffer) is np.ndarray and buffer.dtype == _FLOAT32:
             try:
                 if render_array(self._address, buffer):
                     return

@@ -36,7 +36,7 @@ class Producer:
         self._last_id = 0
         # Each loan is handed back once, and `lend` keeps their number within this ring.
         self._max_lent = self._capacity + int(state.array["stage"]["capacity"][0]) + layout.MAX_TAPS + 1
-        self._released = Ring(state["stage"]["released"], np.zeros(2 * self._max_lent, np.int64))
+        self._released = Ring(state["stage"]["released"], np.zeros(self._max_lent, np.int64))
         state["clock"].exchange(frame)
 
     def claim(self) -> None:
@@ -81,8 +81,8 @@ class Producer:
             left,
             right,
         )
-        # After a correction a voice can outlast its end on the timeline, and must still obey.
-        outcome = submit(self._address, self._live and op != layout.ASK and target in self.lent)
+        # In live play a voice can outlast its end on the timeline, and must still obey its handle.
+        outcome = submit(self._address, self._live and target in self.lent)
         if outcome == FULL:
             raise QueueFullError(
                 f"the command queue is full: {self._capacity:,} commands wait to be rendered."

@@ -16,7 +16,7 @@ _MIN_PERIOD = 1024
 
 
 class Sound:
-    """Mono or stereo float samples, `(frames,)` or `(frames, channels)`. They are copied, and never change."""
+    """Mono or stereo float samples, `(frames,)` or `(frames, channels)`. It keeps its own copy."""
 
     def __init__(self, samples: ArrayLike, sample_rate: int) -> None:
         given = np.asarray(samples)
@@ -54,7 +54,7 @@ class Sound:
         from reference_mixer.decoder import Decoder
 
         with Decoder(path) as decoder:
-            return cls(decoder.read_all(), decoder.sample_rate)
+            return cls(np.concatenate(list(decoder.blocks())), decoder.sample_rate)
 
     @property
     def samples(self) -> NDArray[np.float32]:

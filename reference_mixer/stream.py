@@ -10,6 +10,7 @@ import numpy as np
 from reference_mixer.engine import layout
 from reference_mixer.limits import number
 from reference_mixer.records import Record, Ring, aligned_zeros
+from reference_mixer.sound import Sound
 
 _BLOCK = 8192
 
@@ -22,11 +23,10 @@ class Stream:
 
         self.buffer_seconds = number("buffer_seconds", buffer_seconds, 0.01, 60.0)
         with Decoder(path) as decoder:
-            self.sample_rate, self.channels, self.frames = (
-                decoder.sample_rate,
-                decoder.channels,
-                decoder.frames,
-            )
+            self.sample_rate, self.channels = decoder.sample_rate, decoder.channels
+            self.frames = decoder.frames or sum(map(len, decoder.blocks()))
+        # Looping a tiny file would mean opening it thousands of times a second.
+        self._whole = Sound.load(path) if self.frames <= _BLOCK else None
         self.path = os.path.abspath(path)
 
     def __repr__(self) -> str:
@@ -56,7 +56,7 @@ class Feed:
             layout.SOURCE,
             samples=self._samples,
             channels=decoder.channels,
-            length=decoder.frames,
+            length=decoder.frames or stream.frames,
             period=capacity,
             ring=self._ring.record.array,
         )

@@ -37,9 +37,11 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 def entry(*signatures: str, nogil: bool = False) -> Callable[[F], F]:
     """Compile, now and for these signatures only, a function that Python calls."""
-    return lambda function: cast(
-        F, _cached(numba.njit, function, list(signatures), nogil=nogil, no_cfunc_wrapper=True)
-    )
+
+    def compile_now(function: F) -> F:
+        return cast(F, _cached(numba.njit, function, list(signatures), nogil=nogil, no_cfunc_wrapper=True))
+
+    return compile_now
 
 
 def c_function(signature: str) -> Callable[[Callable[..., Any]], Any]:

@@ -50,14 +50,14 @@ def _correct_delay(state: Any, late: int) -> None:
 @internal
 def _obey(state: Any, command: Any, overdue: int) -> None:
     """Carry out a command. One from a long stretch that a correction skipped may be over already."""
-    if overdue > state.stale_frames:
-        if command.op == STOP and command.frames < overdue:
-            command.frames = DEFAULT_FADE
-        if command.op == PLAY and not command.flag:
-            if source_at(command.address).length * ONE // command.speed < overdue:
-                hand_back(state.stage, command.target)
-                increase(state.skipped_sounds, 1)
-                command.op, command.target, command.frames = STOP, command.victim, DEFAULT_FADE
+    stale = overdue > state.stale_frames
+    if stale and command.op == STOP and command.frames < overdue:
+        command.frames = DEFAULT_FADE
+    plays_once = command.op == PLAY and not command.flag
+    if stale and plays_once and source_at(command.address).length * ONE // command.speed < overdue:
+        hand_back(state.stage, command.target)
+        increase(state.skipped_sounds, 1)
+        command.op, command.target, command.frames = STOP, command.victim, DEFAULT_FADE
     if command.op == OPEN_TAP or command.op == CLOSE_TAP:
         switch_tap(state, command)
     else:
@@ -100,6 +100,7 @@ def kernel(state_pointer: Any, out_pointer: Any, frames: int) -> None:
         state.now += span
     publish_windows(state)
     release(queue.read, read)
+    release(state.voices, state.stage.count)
     release(state.rendered_frames, end)
     release(state.busy, 0)
 

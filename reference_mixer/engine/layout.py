@@ -65,15 +65,20 @@ STAGE = _record(
 TAP = _record("id windows back", ring=RING, middle=CELL, dropped=CELL)
 """A FIFO, or if it has `windows`, a history that is published through a triple buffer."""
 
+COUNTERS = (
+    "rendered_frames",
+    "voices",
+    "late_commands",
+    "corrections",
+    "skipped_sounds",
+    "overlapping_renders",
+)
+
 STATE = _record(
     "kernel channels max_voices now offset seen_clock live target_lead max_lead stale_frames"
     " output tap_count taps",
     busy=CELL,
-    rendered_frames=CELL,
-    late_commands=CELL,
-    corrections=CELL,
-    skipped_sounds=CELL,
-    overlapping_renders=CELL,
+    **dict.fromkeys(COUNTERS, CELL),
     unity=RAMP,
     stage=STAGE,
     queue=RING,

@@ -51,14 +51,14 @@ def frames_before(end: int, position: int, speed: int, frames: int) -> int:
 
 @internal
 def find(stage: Any, voice_id: int) -> int:
-    """The index of a voice, or -1. Ids rise with the index."""
+    """The index of a voice, or -1 if it has ended or was stolen. Ids rise with the index."""
     low, high = 0, stage.count
     while low < high:
         middle = (low + high) >> 1
-        found = nth_voice(stage, middle).id
-        if found == voice_id:
-            return int(middle)
-        if found < voice_id:
+        voice = nth_voice(stage, middle)
+        if voice.id == voice_id:
+            return -1 if voice.stolen else int(middle)
+        if voice.id < voice_id:
             low = middle + 1
         else:
             high = middle
@@ -117,16 +117,14 @@ def _stop(stage: Any, index: int, frames: int) -> None:
 
 @internal
 def _make_room(stage: Any) -> None:
-    """Cut a voice off: the oldest that is fading out, or else the oldest that would end by itself."""
-    choice = -1
+    """Cut off the oldest voice that was stolen, or else is fading out, or else would end by itself."""
+    choice, lowest = 0, NEVER
     for index in range(stage.count):
         voice = nth_voice(stage, index)
-        if voice.stopping:
-            choice = index
-            break
-        if choice < 0 and not voice.wraps:
-            choice = index
-    _remove(stage, max(choice, 0))
+        worth = 0 if voice.stolen else 1 if voice.stopping else 3 if voice.wraps else 2
+        if worth < lowest:
+            choice, lowest = index, worth
+    _remove(stage, choice)
     increase(stage.cut_voices, 1)
 
 

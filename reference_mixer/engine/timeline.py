@@ -60,12 +60,12 @@ def submit(address: int, even_if_stale: bool) -> int:
         return DONE
     if command.op == PLAY:
         outcome = _choose_victim(stage, state.max_voices, command)
-    elif command.op == CHANGE or command.op == STOP or command.op == ASK:
-        index = find(stage, command.target)
-        if (index < 0 or nth_voice(stage, index).stolen) and not even_if_stale:
-            outcome = STALE
-    if outcome == REFUSED or outcome == STALE or command.op == ASK:
-        return outcome
+        if outcome == REFUSED:
+            return REFUSED
+    elif command.op == ASK:
+        return STALE if find(stage, command.target) < 0 else DONE
+    elif command.op in (CHANGE, STOP) and find(stage, command.target) < 0 and not even_if_stale:
+        return STALE
     written = queue.written.value
     if written - acquire(queue.read) == queue.capacity:
         return FULL

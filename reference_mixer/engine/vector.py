@@ -83,11 +83,26 @@ class Value:
     def to_floats(self) -> "Value":
         return self._new(self.builder.sitofp(self.ir, FLOATS))
 
+    def as_pointer(self, kind: Any) -> Any:
+        cast = self.builder.inttoptr if self.ir.type == I64 else self.builder.bitcast
+        return cast(self.ir, kind.as_pointer())
+
+    def frame(self, index: "Value", channels: int) -> "Value":
+        """A pointer to a frame of the samples at this address."""
+        return self._new(self.builder.gep(self.as_pointer(ir.ArrayType(FLOAT, channels)), [index.ir]))
+
     def load(self, kind: Any) -> "Value":
-        return self._new(self.builder.load(self.builder.inttoptr(self.ir, kind.as_pointer()), align=4))
+        return self._new(self.builder.load(self.as_pointer(kind), align=4))
 
     def store(self, value: "Value") -> None:
-        self.builder.store(value.ir, self.builder.inttoptr(self.ir, value.ir.type.as_pointer()), align=4)
+        self.builder.store(value.ir, self.as_pointer(value.ir.type), align=4)
+
+    def prefetch(self) -> None:
+        """Hint that this address will be read. It need not be a valid one."""
+        pointer = self.as_pointer(ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+        function = self.builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        self.builder.call(function, [pointer, I32(0), I32(3), I32(1)])
 
 
 def _gather(addresses: list[Value], floats: int) -> Value:
@@ -125,17 +140,22 @@ class _Span:
         self.lanes = Value(builder, INTEGERS(FRAME_OF_LANE))
 
     def copied(self, channels: int, frame: Value) -> Value:
-        address = self.samples + ((self.position >> 32) + frame) * (4 * channels)
-        samples = address.load(ir.VectorType(FLOAT, LANES * channels))
+        base = self.samples.frame((self.position >> 32) + frame, channels)
+        base.frame(self.frames, channels).prefetch()  # for the next span
+        samples = base.load(ir.VectorType(FLOAT, LANES * channels))
         return samples.pick(FRAME_OF_LANE) if channels == 1 else samples
 
-    def resampled(self, channels: int, frame: Value, last: Value | None = None) -> Value:
+    def resampled(self, channels: int, frame: Value, last_lane: Value | None = None) -> Value:
         first = self.position + self.speed * frame
-        positions = [first + self.speed * lane for lane in range(LANES)]
-        if last is not None:
-            positions = [position.where(position.test("<", last), last) for position in positions]
+        base = self.samples.frame(first >> 32, channels)
+        for lane in range(0, LANES, LANES // channels):  # for the next span: each cache line, up to speed 2
+            base.frame((self.speed * (self.frames + lane)) >> 32, channels).prefetch()
+        lanes = [Value(self.builder, I64(lane)) for lane in range(LANES)]
+        if last_lane is not None:
+            lanes = [lane.where(lane.test("<", last_lane), last_lane) for lane in lanes]
+        offsets = [((first & (ONE - 1)) + self.speed * lane) >> 32 for lane in lanes]
         # One load fetches a frame together with the next.
-        both = _gather([self.samples + (at >> 32) * (4 * channels) for at in positions], 2 * channels)
+        both = _gather([base.frame(offset, channels) for offset in offsets], 2 * channels)
         index = [2 * channels * (lane // 2) + lane % channels for lane in range(WIDTH)]
         before, after = both.pick(index), both.pick(i + channels for i in index)
         fraction = ((first.spread() + self.speed.spread() * self.lanes) >> 8).to_floats() * 2.0**-24
@@ -149,7 +169,7 @@ class _Span:
         return self.gain.level(frames_done) * self.fade.level(frames_done)
 
     def add(self, frame: Value, samples: Value) -> None:
-        address = self.sums + (self.start + frame) * 8
+        address = self.sums.frame(self.start + frame, 2)
         address.store(address.load(FLOATS) + samples)
 
     def either(
@@ -176,8 +196,7 @@ class _Span:
 
         self.either(on_frames, loops, self.copied, self.resampled)
         with self.builder.if_then(whole.test("<", self.frames).ir):
-            last = self.position + self.speed * (self.frames - 1)
-            samples = self.resampled(channels, whole, last) * self.ramped(whole)
+            samples = self.resampled(channels, whole, self.frames - whole - 1) * self.ramped(whole)
             self.add(whole, samples.where(self.lanes.test("<", (self.frames - whole).spread()), 0.0))
 
 
