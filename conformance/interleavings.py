@@ -92,10 +92,10 @@ def chart(lab: Lab, phase: Phase) -> Chart:
 class Attempt:
     """One sink, with one pause. A subclass says what the other threads are made to do."""
 
-    def __init__(self, lab: Lab, chart: Chart, point: Point) -> None:
+    def __init__(self, lab: Lab, chart: Chart, point: Point, born_after: float) -> None:
         self.lab, self.chart, self.point = lab, chart, point
         self.main = threads.current()
-        self.pause = Pause(explorer.at(point), self.meanwhile)
+        self.pause = Pause(explorer.at(point, born_after), self.meanwhile)
         self.trial: Trial | None = None
 
     def meanwhile(self, paused: ThreadState) -> None:
@@ -201,8 +201,8 @@ class Tally:
     """Points that did not come round again, and library lines left when their time ran out."""
 
     def __str__(self) -> str:
-        left = f" ({self.missed} rarely run or library lines were not)" if self.missed else ""
-        return f"{self.tried} lines were tried{left}"
+        left = f"; library or rarely run lines left out: {self.missed}" if self.missed else ""
+        return f"No pause brought it about. Lines tried: {self.tried}{left}"
 
 
 def _in_order(points: list[Point], tally: Tally) -> Iterator[Point]:
@@ -226,6 +226,8 @@ def try_points(lab: Lab, kind: type[Attempt], chart: Chart, points: list[Point],
             Incident.CRASH,
         }:
             return
-        reached = kind(lab, chart, point).run() or (point.in_own_code and kind(lab, chart, point).run())
+        # A thread left by an earlier sink must not take the pause, unless it is a pool's that they share.
+        reached = kind(lab, chart, point, real.now()).run()
+        reached = reached or (point.in_own_code and kind(lab, chart, point, 0.0).run())
         tally.tried += reached
         tally.missed += not reached

@@ -150,6 +150,7 @@ class Trial:
         if (lines := self.recorder.mark_disposed()) is not None:
             ended = f"raised {source.headline(error)}" if error else "returned"
             fault = Failed(f"dispose {ended} while a render call was in flight.", lines)
+            fault.timeline = self.recorder.timeline(self.recorder.disposed_at)
             self.report(Incident.LATE_RENDER, fault)
 
     def read(self, name: str) -> Any:
@@ -186,7 +187,7 @@ class Trial:
             fault.lines = self.story(fault.lines)
         elif incident is Incident.LATE_RENDER:
             fault.lines = [*self.where("dispose"), *fault.lines]
-        fault.timeline = self.recorder.timeline(self.recorder.now())
+        fault.timeline = fault.timeline or self.recorder.timeline(self.recorder.now())
         self._lab.report(incident, fault)
 
     def where(self, member: str) -> list[SourceLine]:
@@ -257,7 +258,7 @@ class Trial:
         )
 
     def _patience(self) -> clock.Patience:
-        settled = self.recorder.calls_off_main or (self.recorder.calls and self.facts.schedule == "HOST_PUMP")
+        settled = self.recorder.calls_off_main or (self.recorder.calls and not self.threads())
         return clock.Patience(max(self.longest_silence, 0 if settled else self._lab.settings.timeout))
 
     def _starved(self) -> Inconclusive:

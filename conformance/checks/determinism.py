@@ -65,7 +65,7 @@ def _ahead(trial: Trial, lead: Lead) -> Failed | None:
         f"{lead.worst_lead - lead.excess:,.0f} more.",
         trial.where("latency_frames"),
         {"furthest ahead of the clock (frames)": round(lead.worst_lead)},
-        lead.timeline,
+        trial.recorder.timeline(lead.worst_at),
         # Two renderers, or a pump that ignores the queue, get ahead too. So does a burst, for a moment.
         yields_to=[
             "1",

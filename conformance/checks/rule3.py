@@ -132,15 +132,22 @@ class Seen:
 
 def watch_lines(lab: Lab) -> Seen:
     pending: dict[ThreadState, dict[str, Sighting]] = {}
+    seen_once: dict[source.Place, Sighting] = {}
     watch: Watch | None = None
 
     def commit(sighting: Sighting) -> None:
         assert watch
+        if (
+            sighting.marginal
+            and lab.crowded
+            and seen_once.setdefault(sighting.stack[0], sighting) is sighting
+        ):
+            return  # it counts when the line does it again, here or in a second try
         lines = source.blame(sighting.stack, sighting.thread.name, sighting.what)
         if lines and (lines[0].file, lines[0].line) != sighting.stack[0][:2]:
             lines[0].note = "calls a library"
             lines.append(source.describe(sighting.stack[0], sighting.thread.name, sighting.what))
-        watch.fail(sighting.kind, f"A line on the rendering thread {sighting.what}", lines)
+        watch.fail(sighting.kind, f"The rendering thread {sighting.what}", lines)
 
     def seen(sighting: Sighting) -> None:
         assert watch
@@ -169,9 +176,9 @@ def watch_lines(lab: Lab) -> Seen:
                 "The watch saw nothing: something in the sink turns tracing or tracemalloc off."
             )
     result = Seen(watch, Incident.OVERLAP in lab.incidents)
-    for doubt in lines.doubts:
+    for doubt in (*seen_once.values(), *lines.doubts):
         if doubt.thread.has_rendered:
-            message = f"A line {doubt.what}, or another thread does: one was always running at the same time."
+            message = f"A line {doubt.what}, or another thread does: one was running at the same time."
             result.doubts[doubt.kind] = Inconclusive(message, source.blame(doubt.stack, doubt.thread.name))
     result.measurements = {
         "small temporaries (bytes per block)": round(lines.small_bytes / max(1, watch.blocks)),

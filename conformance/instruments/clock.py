@@ -9,20 +9,19 @@ REAL_HOLD = 2.0
 """How long the kit holds a thread to outlast a wait that it cannot see into."""
 
 _POLL = 0.001
-_LONGEST_TICK = 0.03
 _holding: set[int] = set()
 
 
 class Patience:
     """A time limit that counts only time in which the machine kept running the thread that checks it."""
 
-    def __init__(self, seconds: float) -> None:
-        self.left = seconds
+    def __init__(self, seconds: float, longest_tick: float = 0.03) -> None:
+        self.left, self._longest_tick = seconds, longest_tick
         self._checked = real.now()
 
     def spent(self, weight: float = 1.0) -> bool:
         now = real.now()
-        self.left -= weight * min(now - self._checked, _LONGEST_TICK)
+        self.left -= weight * min(now - self._checked, self._longest_tick)
         self._checked = now
         return self.left <= 0
 

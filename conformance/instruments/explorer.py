@@ -116,8 +116,13 @@ class Pause(Observer):
         return lines
 
 
-def at(point: Point) -> Callable[[ThreadState, FrameType], bool]:
-    return lambda thread, frame: frame.f_lineno == point.place[1] and point_at(thread, frame) == point
+def at(point: Point, born_after: float) -> Callable[[ThreadState, FrameType], bool]:
+    def chosen(thread: ThreadState, frame: FrameType) -> bool:
+        if frame.f_lineno != point.place[1] or (thread.born < born_after and not point.on_main):
+            return False
+        return point_at(thread, frame) == point
+
+    return chosen
 
 
 def standstill(waiter: ThreadState, usual_seconds: float) -> Callable[[], bool]:
@@ -125,7 +130,7 @@ def standstill(waiter: ThreadState, usual_seconds: float) -> Callable[[], bool]:
 
     A wrong guess only lets the caller go early, so it may hide a race but cannot invent one.
     """
-    me, patience = threads.current(), clock.Patience(0.02 + 2 * usual_seconds)
+    me, patience = threads.current(), clock.Patience(0.02 + 2 * usual_seconds, longest_tick=0.004)
 
     def stuck() -> bool:
         return waiter.blocked_by(me) or patience.spent(0.05 if threads.runnable(waiter.native_id) else 1)

@@ -24,7 +24,7 @@ class Floor:
         """`interrupted` is called by a thread that has taken the floor from a blocked one, with that one."""
         self._interrupted = interrupted
         self._lock = real.allocate_lock()
-        self._still: set[int] = set()
+        self._still: dict[int, bool] = {}  # not a set, which allocates as members come and go
         self._everyone: list[int] = []
         self._listed_at = 0.0
         self._turn = 0
@@ -44,23 +44,29 @@ class Floor:
         if self.holder is thread:
             self._pass(thread, None)
 
+    def rehearse(self, thread: ThreadState) -> None:
+        """Run, to no effect, what a thread that stands still may come to run. A first run can allocate."""
+        self._pass(thread, thread)
+        self._interrupted(thread)
+        self.give_way(thread)
+
     def stand_still(self, thread: ThreadState) -> None:
         """The thread promises to call `give_way` before it does anything more."""
         self.leave(thread)
-        self._still.add(thread.native_id)
+        self._still[thread.native_id] = True
 
     def give_way(self, thread: ThreadState) -> None:
         """Return when no other thread holds the floor."""
         began = real.now()
-        self._still.discard(thread.native_id)
+        self._still[thread.native_id] = False
         while (holder := self.holder) is not None and holder is not thread:
-            self._still.add(thread.native_id)
+            self._still[thread.native_id] = True
             real.sleep(_POLL)
             self._asked_for |= real.now() - began > _LONGEST_TURN
             if real.now() - self._moved_at > _BLOCKED_AFTER and self._pass(holder, thread):
                 self._interrupted(holder)
                 self.leave(thread)
-            self._still.discard(thread.native_id)
+            self._still[thread.native_id] = False
 
     def keeps(self, thread: ThreadState) -> bool:
         """Whether the thread holds the floor and may keep it. Asking shows that it is not blocked."""
@@ -90,7 +96,7 @@ class Floor:
                 return
 
     def _read_clocks(self, native_ids: list[int]) -> list[tuple[int, int]]:
-        return [(each, threads.cpu_ns(each)) for each in native_ids if each not in self._still]
+        return [(each, threads.cpu_ns(each)) for each in native_ids if not self._still.get(each)]
 
     def mark(self, thread: ThreadState) -> Mark:
         """Begin a stretch for `undisturbed` to judge."""

@@ -6,7 +6,7 @@ from collections import deque
 
 from conformance.instruments.recorder import Recorder
 from conformance.instruments.threads import ThreadState
-from reports.model import SinkFacts, Span, Timeline
+from reports.model import SinkFacts, Span
 
 DRIFT = 0.01
 
@@ -29,8 +29,6 @@ class Lead:
         """The most lead that one block and drift do not account for."""
         self.worst_lead = 0.0
         self.worst_at = 0.0
-        self.timeline: Timeline | None = None
-        """Taken when the lead first went past the declared latency."""
         recorder.hooks.insert(0, self._on_render)
 
     def _on_render(self, thread: ThreadState, span: Span, buffer: object) -> None:
@@ -43,8 +41,6 @@ class Lead:
         self.furthest = max(self.furthest, lead)
         if excess > self.excess:
             self.excess, self.worst_lead, self.worst_at = excess, lead, span.begin
-        if excess > self._facts.latency_frames and self.timeline is None:
-            self.timeline = self._recorder.timeline(span.begin)
         # The queue of an ideal device, which began to play at the first render call.
         if self._previous:
             self._margins.append(max(0.0, self._empty_at - span.begin))

@@ -27,6 +27,8 @@ class Sighting:
     what: str
     thread: ThreadState
     stack: list[Place]
+    marginal: bool = False
+    """So few bytes that, once in a long while, the threads that stood still could account for them."""
 
 
 @functools.cache
@@ -52,9 +54,9 @@ class _Line:
     running: object | None = None
     """A new token each time that the line goes on, and None while its thread is in the kit's code."""
 
-    def sighting(self, kind: Literal["allocation", "file"], what: str) -> Sighting:
+    def sighting(self, kind: Literal["allocation", "file"], what: str, marginal: bool = False) -> Sighting:
         stack = [self.where, *map(source.place, source.frames(self.frame.f_back))]
-        return Sighting(kind, what, self.thread, stack)
+        return Sighting(kind, what, self.thread, stack, marginal)
 
 
 class LineWatch(tracing.Observer):
@@ -65,7 +67,7 @@ class LineWatch(tracing.Observer):
         self._floor = Floor(self._judge_blocked_line)
         self._files: files.OpenFiles | None = None
         self._lines: dict[ThreadState, _Line] = {}
-        self._entered: set[tuple[ThreadState, CodeType]] = set()
+        self._entered: set[tuple[ThreadState, CodeType | None]] = set()
         self._cleared: set[Place] = set()
         self._doubts: dict[Place, Sighting] = {}
         self.steps = 0
@@ -134,6 +136,10 @@ class LineWatch(tracing.Observer):
                 self._seen(line.sighting("allocation", f"maps {args[1]:,} bytes"))
 
     def blocks(self, thread: ThreadState) -> None:
+        if (thread, None) not in self._entered:
+            self._entered.add((thread, None))
+            self._floor.leave(thread)
+            self._floor.rehearse(thread)
         self._floor.stand_still(thread)
 
     def wakes(self, thread: ThreadState, satisfied: bool) -> None:
@@ -153,10 +159,10 @@ class LineWatch(tracing.Observer):
         """Whether the measurement is still on its line, as it is through a comprehension."""
         if line.where[1] != frame.f_lineno or line.where[0] != frame.f_code.co_filename or peak > LINE_LIMIT:
             return False
-        if tracemalloc.get_traced_memory()[0] > held + _OWN_TEMPORARIES:
-            return False  # the kit has just filled a cache, which would be put down to the line
         if not self._floor.keeps(line.thread):
             return False
+        if tracemalloc.get_traced_memory()[0] > held + _OWN_TEMPORARIES:
+            return False  # the kit has just filled a cache, which would be put down to the line
         line.peak = max(line.peak, peak)
         tracemalloc.reset_peak()
         line.running = object()
@@ -179,7 +185,9 @@ class LineWatch(tracing.Observer):
             self.small_bytes += 0 if interrupting else max(0, peak - _OWN_TEMPORARIES)
             return
         sure = self._floor.undisturbed(line.mark, interrupting)
-        sightings = [line.sighting("allocation", f"allocates {peak:,} bytes")] * (peak > LINE_LIMIT)
+        sightings = []
+        if peak > LINE_LIMIT:
+            sightings.append(line.sighting("allocation", f"allocates {peak:,} bytes", peak < 3 * LINE_LIMIT))
         if moved is not None and (what := line.files.access_to(moved)):
             sightings.append(line.sighting("file", what))
         for sighting in sightings:

@@ -142,7 +142,7 @@ class Recorder:
         before: list[SourceLine] | None = None,
     ) -> None:
         lines = [*(before or []), *source.blame(caller, thread.name, "calls render")]
-        self._report(incident, Failed(message, lines))
+        self._report(incident, Failed(message, lines, timeline=self.timeline(self.latest_at)))
 
     @property
     def in_flight(self) -> bool:

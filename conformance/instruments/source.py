@@ -108,5 +108,5 @@ def definition(owner: object, member: str) -> list[SourceLine]:
         classes.append(describe((file, first, cls.__name__)))
         for number, text in enumerate(lines, first):
             if pattern.search(text):
-                return [describe((file, number, cls.__name__))]
+                return [describe((file, number, member if "def " in text else cls.__name__))]
     return classes[:1]

@@ -1,6 +1,7 @@
 """Turns what the scenarios found into one result for each check."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterable
 
 from conformance.catalogue import Check, all_checks, checks_of
@@ -91,6 +92,7 @@ class Certification:
         message = finding.message
         if finding.outcome == "failed" and record.scenario not in (check.scenario, FIRST):
             message += f" It was met while running {checks_of(record.scenario)[0].id}."
+        folder = os.path.join(self.settings.folder, "")  # left out of paths, since reports get published
         result = CheckResult(
             check.id,
             check.rule,
@@ -99,8 +101,8 @@ class Certification:
             title=check.title,
             fix=check.fix if finding.outcome == "failed" else "",
             command=command([self.settings], "-k", check.id),
-            lines=finding.lines,
-            stacks=finding.stacks,
+            lines=[dataclasses.replace(each, file=each.file.removeprefix(folder)) for each in finding.lines],
+            stacks=finding.stacks.replace(f"  {folder}", "  "),
             output="" if settled or record.knock_on else record.output,
             measurements=finding.measurements,
             timeline=finding.timeline,

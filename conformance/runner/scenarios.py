@@ -46,7 +46,7 @@ class ScenarioRunner:
             each.id: seen if isinstance(seen, Finding) else _attempt(each.judge, seen) for each in checks
         }
         for finding in findings.values():
-            if isinstance(finding, Failed) and finding.timeline is None and lab.latest:
+            if isinstance(finding, Failed) and not (finding.timeline or finding.difference) and lab.latest:
                 finding.timeline = lab.latest.recorder.timeline(lab.latest.recorder.now())
         # A thread that is left could disturb the next scenario, or be blamed on it.
         ended = clock.wait_for(lambda: not threads.started_by_sink(lab.began), 0.02)
