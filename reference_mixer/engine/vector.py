@@ -4,10 +4,9 @@ Every lane does the same IEEE operations in the same order, and none is fused. A
 depends neither on the lane that it falls in nor on how wide the CPU's vectors are.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import types
@@ -24,6 +23,9 @@ WIDTH = 2 * LANES
 FLOATS = ir.VectorType(FLOAT, WIDTH)
 INTEGERS = ir.VectorType(I32, WIDTH)
 FRAME_OF_LANE = [lane // 2 for lane in range(WIDTH)]
+
+T = TypeVar("T")
+Level = Callable[["Value"], "Value"]
 
 
 def ramp_level(target: Any, slope: Any, remaining: Any) -> Any:
@@ -125,9 +127,15 @@ class _Ramp:
             for name in ("left", "left_slope")
         )
 
-    def level(self, frames_done: Value) -> Value:
+    def resting(self, frames_done: Value) -> Value:
+        return self.target
+
+    def moving(self, frames_done: Value) -> Value:
         remaining = self.remaining.spread() - frames_done
-        return ramp_level(self.target, self.slope, remaining.where(remaining.test(">", 0), 0).to_floats())  # type: ignore[no-any-return]
+        level: Value = ramp_level(
+            self.target, self.slope, remaining.where(remaining.test(">", 0), 0).to_floats()
+        )
+        return level
 
 
 class _Span:
@@ -161,43 +169,39 @@ class _Span:
         fraction = ((first.spread() + self.speed.spread() * self.lanes) >> 8).to_floats() * 2.0**-24
         return before + (after - before) * fraction
 
-    def steady(self, frame: Value) -> Value:
-        return self.gain.target * self.fade.target
-
-    def ramped(self, frame: Value) -> Value:
+    def scale(self, frame: Value, gain: Level, fade: Level) -> Value:
         frames_done = (self.start + frame + 1).spread() + self.lanes
-        return self.gain.level(frames_done) * self.fade.level(frames_done)
+        return gain(frames_done) * fade(frames_done)
 
     def add(self, frame: Value, samples: Value) -> None:
         address = self.sums.frame(self.start + frame, 2)
         address.store(address.load(FLOATS) + samples)
 
-    def either(
-        self, condition: Value, emit: Callable[[Any], None], if_true: object, if_false: object
-    ) -> None:
+    def either(self, condition: Value, if_true: T, if_false: T) -> Iterator[T]:
+        """Emit the body of a `for` over this twice, as the two branches of an `if`."""
         with self.builder.if_else(condition.ir) as branches:
             for branch, choice in zip(branches, (if_true, if_false), strict=True):
                 with branch:
-                    emit(choice)
+                    yield choice
+
+    def levels(self, ramp: _Ramp) -> Iterator[Level]:
+        return self.either(ramp.remaining.test("==", 0), ramp.resting, ramp.moving)
 
     def emit(self, channels: int) -> None:
-        """A loop over the whole vectors, in four variants that give the same bits; then the rest."""
+        """A loop over the whole vectors, in variants that all give the same bits; then the rest."""
         whole = self.frames & -LANES
         on_frames = self.speed.test("==", ONE) & (self.position & (ONE - 1)).test("==", 0)
-        at_rest = (self.gain.remaining + self.fade.remaining).test("==", 0)
-
-        def loop(read: Callable[[int, Value], Value], gain: Callable[[Value], Value]) -> None:
-            with cgutils.for_range_slice(self.builder, I64(0), whole.ir, I64(LANES)) as (index, _):
-                frame = Value(self.builder, index)
-                self.add(frame, read(channels, frame) * gain(frame))
-
-        def loops(read: Callable[[int, Value], Value]) -> None:
-            self.either(at_rest, partial(loop, read), self.steady, self.ramped)
-
-        self.either(on_frames, loops, self.copied, self.resampled)
+        for read in self.either(on_frames, self.copied, self.resampled):
+            for gain in self.levels(self.gain):
+                for fade in self.levels(self.fade):
+                    with cgutils.for_range_slice(self.builder, I64(0), whole.ir, I64(LANES)) as (index, _):
+                        frame = Value(self.builder, index)
+                        self.add(frame, read(channels, frame) * self.scale(frame, gain, fade))
         with self.builder.if_then(whole.test("<", self.frames).ir):
-            samples = self.resampled(channels, whole, self.frames - whole - 1) * self.ramped(whole)
-            self.add(whole, samples.where(self.lanes.test("<", (self.frames - whole).spread()), 0.0))
+            rest = self.frames - whole
+            samples = self.resampled(channels, whole, rest - 1)
+            samples *= self.scale(whole, self.gain.moving, self.fade.moving)
+            self.add(whole, samples.where(self.lanes.test("<", rest.spread()), 0.0))
 
 
 @intrinsic
@@ -221,6 +225,7 @@ def mix_span(
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         integers = [*args[:7], *(builder.ptrtoint(ramp, I64) for ramp in args[7:])]
         span = _Span(builder, *(Value(builder, integer) for integer in integers))
-        span.either(span.channels.test("==", 1), span.emit, 1, 2)
+        for count in span.either(span.channels.test("==", 1), 1, 2):
+            span.emit(count)
 
     return types.void(*[types.int64] * 7, gain, fade), emit

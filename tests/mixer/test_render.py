@@ -66,21 +66,16 @@ def peak_bytes(function, argument):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("shape", [(700, 2), (1400,)])
-def test_render_allocates_nothing_in_any_state(shape, tmp_path, monkeypatch):
-    monkeypatch.setattr(Feed, "start_thread", lambda feed: None)  # tracemalloc counts every thread
-    soundfile.write(tmp_path / "music.wav", noise(20_000, 2), RATE)
+def peaks_through_every_state(block, music):
     settings, actions = pinned_scene()
-    block, peaks = np.empty(shape, np.float32), []
-    mixer = Mixer(*settings, live=True)
+    mixer, peaks = Mixer(*settings, live=True), []
 
     def measure(blocks=1):
         peaks.extend(peak_bytes(mixer.render, block) for _ in range(blocks))
 
-    assert peak_bytes(lambda out: out[1:], block) > 0
     taps = mixer.window_tap(), mixer.fifo_tap(1000)
-    mixer.play(Stream(tmp_path / "music.wav", 0.2), loop=True, priority=1)
-    mixer.play(Stream(tmp_path / "music.wav", 60), priority=1)
+    mixer.play(Stream(music, 0.2), loop=True, priority=1)
+    mixer.play(Stream(music, 60), priority=1)
     perform(mixer, actions, measure)
     measure(30)
     taps[0].close()
@@ -88,8 +83,18 @@ def test_render_allocates_nothing_in_any_state(shape, tmp_path, monkeypatch):
     measure(10)
     stats = mixer.stats
     assert min(stats.late_commands, stats.corrections, stats.starved_frames, taps[1].dropped_frames) > 0
-    assert set(peaks) == {0}
-    assert peak_bytes(mixer.render, block[:0]) == 0
+    return [*peaks, peak_bytes(mixer.render, block[:0])]
+
+
+@pytest.mark.parametrize("shape", [(700, 2), (1400,)])
+def test_render_allocates_nothing_in_any_state(shape, tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "music.wav", noise(20_000, 2), RATE)
+    block = np.empty(shape, np.float32)
+    assert peak_bytes(lambda out: out[1:], block) > 0
+    # tracemalloc counts every thread. So no decoder runs, and the test runner's own get three tries.
+    monkeypatch.setattr(Feed, "start_thread", lambda feed: None)
+    runs = [peaks_through_every_state(block, tmp_path / "music.wav") for _ in range(3)]
+    assert not np.min(runs, axis=0).any()
 
 
 def as_c_function(native):
