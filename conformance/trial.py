@@ -187,6 +187,7 @@ class Trial:
             fault.lines = self.story(fault.lines)
         elif incident is Incident.LATE_RENDER:
             fault.lines = [*self.where("dispose"), *fault.lines]
+        fault.lines = fault.lines or self.where("start")  # as when a library calls render directly
         fault.timeline = fault.timeline or self.recorder.timeline(self.recorder.now())
         self._lab.report(incident, fault)
 
@@ -258,7 +259,8 @@ class Trial:
         )
 
     def _patience(self) -> clock.Patience:
-        settled = self.recorder.calls_off_main or (self.recorder.calls and not self.threads())
+        on_main = self.facts.schedule == "HOST_PUMP" or Incident.WRONG_THREAD in self.ignored
+        settled = self.recorder.calls_off_main or (self.recorder.calls and on_main)
         return clock.Patience(max(self.longest_silence, 0 if settled else self._lab.settings.timeout))
 
     def _starved(self) -> Inconclusive:

@@ -7,9 +7,12 @@ from conformance.catalogue import check
 from conformance.findings import Finding, Incident, Passed, Starved
 from conformance.instruments import clock
 from conformance.instruments.gate import Gate
+from conformance.instruments.threads import ThreadState
 from conformance.lab import Lab
 from conformance.trial import Trial
+from reports.model import Span
 
+_WATCH = 2.0
 _FIX = "Render from one thread, or hand over only once the other thread has left render."
 
 
@@ -19,27 +22,30 @@ def _watch(trial: Trial, lab: Lab, gate: Gate) -> None:
     gate.open()
 
 
-@check("1", watches=Incident.OVERLAP, seconds=1.0, fix=_FIX)
+@check("1", watches=Incident.OVERLAP, seconds=_WATCH, fix=_FIX)
 def render_calls_never_overlap(lab: Lab) -> Finding:
     """No two render calls overlap, as the sink starts or in steady play."""
     with lab.trial() as trial:
         # Long enough for a thread that start has just made, or for the next tick of a timer, to come in.
         first = trial.hold(Gate(0.15, lambda: lab.incidents))
-        rest = trial.hold(Gate(0.02, calls=24, when=lambda _: first.done()))
+        trial.hold(Gate(0.02, calls=20, when=lambda _: first.done()))
+
+        def slow_mixer(thread: ThreadState, span: Span, buffer: object) -> None:
+            """Half of every block's time, so that a hand-over that comes only now and then meets a call."""
+            clock.hold(lambda: False, span.frames / trial.facts.sample_rate / 2)
+
+        trial.recorder.hooks.append(slow_mixer)
         trial.start()
         trial.play(blocks=3)
-        patience = clock.Patience(0.8)
-        trial.play(until=lambda: rest.done() or patience.spent())
-        trial.play(lab.settings.soak)
+        patience = clock.Patience(max(0.0, _WATCH - trial.recorder.now(), lab.settings.soak))
+        trial.play(until=lambda: patience.spent() or lab.incidents)
     recorder = trial.recorder
     moves = (
         f"moved between threads {recorder.thread_changes:,} times"
         if recorder.thread_changes
         else "kept to one thread"
     )
-    return Passed(
-        f"None overlapped in any scenario. Over {recorder.calls:,} calls, some held, rendering {moves}."
-    )
+    return Passed(f"None overlapped in any scenario. Over {recorder.calls:,} slow calls, rendering {moves}.")
 
 
 @check(

@@ -12,6 +12,8 @@ from conformance.trial import FRAME, Calls, Trial
 from reports.model import SourceLine
 
 PUMPS = 120
+# A pump that renders, or that paces rendering, has to meet it somewhere. That is a fault of rule 4.
+_DRIVEN_BY_PUMP = ["renders-where-declared", "rendering-goes-on-without-pumps"]
 _FIX = (
     "Keep locks, conditions, queues and busy flags out of pump and the properties. Let the rendering thread "
     "publish plain values, which the main thread only reads."
@@ -66,6 +68,7 @@ def rendering_goes_on_during_pump(lab: Lab) -> Finding:
             "and came back when it moved on.",
             stop.lines,
             timeline=trial.recorder.timeline(stop.began),
+            yields_to=_DRIVEN_BY_PUMP,
         )
 
 
@@ -95,5 +98,9 @@ def pump_returns_during_render(lab: Lab) -> Finding:
                 break
             _game_frame(trial)
         if stuck:
-            return Failed("The main thread could not return until the kit let a held render call go.", stuck)
+            return Failed(
+                "The main thread could not return until the kit let a held render call go.",
+                stuck,
+                yields_to=_DRIVEN_BY_PUMP,
+            )
     return Passed(f"{PUMPS} pumps and property reads returned while one render call was held.")

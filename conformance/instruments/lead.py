@@ -17,7 +17,7 @@ class Lead:
     def __init__(self, recorder: Recorder, facts: SinkFacts) -> None:
         self._recorder, self._facts = recorder, facts
         self._blocks: deque[int] = deque(maxlen=8)  # so that one huge prefill does not count as "one block"
-        self._recent: deque[float] = deque(maxlen=64)
+        self._early: list[float] = []
         self._margins: deque[float] = deque(maxlen=16)
         self._frames = 0
         self._empty_at = 0.0
@@ -37,7 +37,8 @@ class Lead:
         self._frames += span.frames
         lead = self._frames - span.begin * rate
         excess = lead - max(self._blocks) - span.begin * rate * DRIFT
-        self._recent.append(excess)
+        if len(self._early) < 64:
+            self._early.append(excess)
         self.furthest = max(self.furthest, lead)
         if excess > self.excess:
             self.excess, self.worst_lead, self.worst_at = excess, lead, span.begin
@@ -50,8 +51,8 @@ class Lead:
         self._previous = span
 
     def mostly_over(self, latency: int) -> bool:
-        """Whether the lead is past the latency as a habit, and not only at a peak."""
-        return statistics.median(self._recent) > latency
+        """Whether the lead is past the latency from the outset, and not only at a peak."""
+        return statistics.median(self._early) > latency
 
     @property
     def margin(self) -> float:

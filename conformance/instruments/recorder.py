@@ -28,7 +28,7 @@ _OFFLINE_SPEED = 20  # times real time, so that an offline sink's thread does no
 class Recorder:
     def __init__(self, facts: SinkFacts, fill: Source, report: Callable[[Incident, Failed], None]) -> None:
         self._facts, self._fill, self._report = facts, fill, report
-        self._lock = real.allocate_lock()
+        self._lock = real.RLock()  # a signal handler may render while its thread is in here
         self._in_flight: dict[int, tuple[ThreadState, FrameType | None]] = {}
         self._frames_dropped = 0
         self.spans: deque[Span] = deque()
@@ -54,26 +54,27 @@ class Recorder:
         thread, caller = threads.current(), sys._getframe().f_back
         tracing.adopt(thread, sys._getframe())
         thread.has_rendered = True
-        try:
-            samples = as_samples(buffer, self._facts.channels)
-            frames, fault = len(samples) // self._facts.channels, None
-        except (TypeError, ValueError) as error:
-            frames, fault = self._frames_meant(buffer), str(error)
         with self._lock:
-            span = self._add(Span("render", thread.name, self.now(), None, frames))
+            span = Span("render", thread.name, self.now(), None)
             others, disposed_at = list(self._in_flight.values()), self.disposed_at
             self._in_flight[id(span)] = thread, caller
-            self._count(thread, span)
-            if not fault:
-                self._fill(samples)
         try:
+            try:  # in flight already, since taking a view of a buffer can run the sink's code
+                samples, fault = as_samples(buffer, self._facts.channels), None
+                span.frames = len(samples) // self._facts.channels
+            except (TypeError, ValueError) as error:
+                span.frames, fault = self._frames_meant(buffer), str(error)
+            with self._lock:
+                self._count(thread, self._add(span))
+                if not fault:
+                    self._fill(samples)
             if fault:
                 self._fail(Incident.BAD_BUFFER, f"render was given a bad buffer: {fault}.", thread, caller)
             self._judge(thread, caller, others, disposed_at)
             for hook in self.hooks:
                 hook(thread, span, buffer)
             if self._facts.offline and thread.role != "main":
-                clock.rest(frames / self._facts.sample_rate / _OFFLINE_SPEED)
+                clock.rest(span.frames / self._facts.sample_rate / _OFFLINE_SPEED)
         finally:
             with self._lock:
                 del self._in_flight[id(span)]

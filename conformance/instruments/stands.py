@@ -28,7 +28,8 @@ class Stands(Observer):
     def __init__(self, trial: "Trial") -> None:
         self._trial, self._recorder, self._gap = trial, trial.recorder, trial.gap
         self._known: set[object] = set()
-        self._shared_locks: set[object] = set()
+        self._signals = set(trial.main.locks)  # held since start, for another thread to release
+        self._shared_locks = set(self._signals)
         self._previous: object = None
         self._taken_at: list[tuple[source.Place, ...]] = []
         self._steps = 0
@@ -54,10 +55,10 @@ class Stands(Observer):
             if type(value) is bool
         )
         stack = tuple(map(source.place, source.frames(here)))
-        state = stack[:4], self._previous, len(thread.locks), flags if self._steps < 200 else ()
+        held = sum(lock not in self._signals for lock in thread.locks)
+        state = stack[:4], self._previous, bool(held), flags if self._steps < 200 else ()
         self._previous, self._steps = stack[0], self._steps + 1
-        self._taken_at[len(thread.locks) :] = []
-        self._taken_at += [stack] * (len(thread.locks) - len(self._taken_at))
+        self._taken_at = [*self._taken_at, *[stack] * held][:held]
         shared = [
             lock
             for lock in thread.locks
@@ -80,8 +81,11 @@ class Stands(Observer):
 
         def blocked() -> ThreadState | None:
             quiet = recorder.now() - max(began, recorder.latest_at) > 4 * self._gap + 0.05
-            waiters = (each for each in threads.known() if each.has_rendered and each.blocked_by(main))
-            return next(waiters, None) if quiet else None
+            for each in threads.known() if quiet else ():
+                wait = each.waiting
+                if each.has_rendered and each.blocked_by(main) and wait and wait.target not in self._signals:
+                    return each
+            return None
 
         def went_on() -> bool:
             return recorder.calls >= goal and recorder.latest_at >= began + seconds

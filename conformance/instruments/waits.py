@@ -4,12 +4,11 @@ A wait that is cut short moves its own thread's clock on by the time skipped. To
 if the others had stood still for the whole wait, which is an interleaving that the contract allows.
 """
 
-import _thread
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, Literal
 
@@ -19,10 +18,10 @@ from conformance.instruments.threads import ThreadState, Wait
 
 _SLICE = 0.05  # a long wait looks this often at whether it should be cut short
 _SHORTENED = 0.0002
+_LOCKS_KEPT = 16  # a lock that is used as a one-off signal is never released
 _LEAST_SKIP = 0.05  # so that a loop of tiny sleeps reaches a distant deadline too
 
 _real_join = threading.Thread.join
-_real_rlock = _thread.RLock
 _impatient: Callable[[ThreadState], bool] | None = None
 
 
@@ -96,12 +95,14 @@ class Lock:
         if taken and self.kind == "lock":
             self._holder = thread
             thread.locks.append(self)
+            del thread.locks[:-_LOCKS_KEPT]
         return taken
 
     def release(self) -> None:
         holder = self._holder
         if holder is not None and self in holder.locks:
-            holder.locks.remove(self)
+            with suppress(ValueError):  # its holder may be changing the list too
+                holder.locks.remove(self)
         self._lock.release()
 
     __enter__ = acquire
@@ -116,14 +117,12 @@ class Lock:
 class RLock(Lock):
     """Stands in for `threading.RLock`. A `Condition` lets go of it through the two private methods."""
 
-    _make = _real_rlock
+    _make = real.RLock
 
     def _release_save(self) -> Any:
         locks = threads.current().locks
-        depth = locks.count(self)
-        for _ in range(depth):
-            locks.remove(self)
-        self._lock._release_save()
+        locks[:] = [lock for lock in locks if lock is not self]
+        depth, _ = self._lock._release_save()
         return depth
 
     def _acquire_restore(self, depth: int) -> None:

@@ -1,7 +1,9 @@
 """The pytest plugin proper. `pytest_audiosink` registers it only when there is a sink to certify."""
 
 import json
+import signal
 import tempfile
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -37,6 +39,13 @@ class SinkPlugin:
         config.add_cleanup(self._cleanup.close)
         for certification in self._certifications:
             self._cleanup.callback(certification.scheduler.close)
+        if (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+        ):
+            # A cancelled CI job then cleans up and writes its reports, as after Ctrl-C.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            self._cleanup.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
         if self._options.from_command_line and config.args_source is not pytest.Config.ArgsSource.ARGS:
             config.args = []
 

@@ -1,3 +1,4 @@
+import concurrent.futures
 import signal
 import threading
 import time
@@ -130,3 +131,29 @@ class TwoWorkersTakeTurns(Threaded):
         finally:
             self.stopped = True
             self.turns[1 - me].release()
+
+
+@fails("1")
+class HandsOverBeforeItsLastBlock(Threaded):
+    def loop(self):
+        for _ in range(149):
+            if self.stopped:
+                return
+            self.one_block()
+            time.sleep(self.until_room())
+        self.spawn(self.loop)
+        self.one_block()
+
+
+@fails("1")
+class PoolCallsRenderItself(Threaded):
+    def begin(self):
+        self.pool = concurrent.futures.ThreadPoolExecutor(2)
+        super().begin()
+
+    def loop(self):
+        with self.pool:
+            while not self.stopped:
+                self.pool.submit(self.render, self.block)
+                self.submit()
+                time.sleep(self.until_room())

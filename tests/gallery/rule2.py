@@ -182,3 +182,24 @@ class PumpSharesALockWithAHelper(Threaded):
     def dispose(self):
         self.done.set()
         super().dispose()
+
+
+@fails("2")
+class PropertyAsksTheAudioThread(Threaded):
+    def __init__(self):
+        super().__init__()
+        self.questions = []
+
+    def one_block(self):
+        super().one_block()
+        while self.questions:
+            self.questions.pop().release()
+
+    @property
+    def latency_frames(self):
+        answered = threading.Lock()
+        answered.acquire()
+        self.questions.append(answered)
+        while any(thread.is_alive() for thread in self.threads) and not answered.acquire(timeout=0.05):
+            pass
+        return 1024

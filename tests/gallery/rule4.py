@@ -164,3 +164,22 @@ class OfflineOnAThread(Threaded):
 
     def until_room(self):
         return 0
+
+
+@fails("4")
+class EachPumpWakesTheThread(Threaded):
+    def __init__(self):
+        super().__init__()
+        self.pumped = threading.Semaphore(1)
+
+    def loop(self):
+        while self.pumped.acquire() and not self.stopped:
+            while not self.stopped and not self.until_room():
+                self.one_block()
+
+    def pump(self):
+        self.pumped.release()
+
+    def join_all(self):
+        self.pump()
+        super().join_all()
