@@ -222,16 +222,21 @@ class Trial:
         pumping: bool = True,
     ) -> None:
         """Pump once a frame for `seconds`, for `blocks` render calls, and `until` that is true."""
-        end, goal = real.now() + seconds, self.recorder.calls + blocks
+        began, goal = real.now(), self.recorder.calls + blocks
 
         def done() -> bool:
-            return real.now() >= end and self.recorder.calls >= goal and bool(until())
+            return real.now() >= began + seconds and self.recorder.calls >= goal and bool(until())
 
         seen, patience = self.recorder.calls, self._patience()
         while not done():
             if pumping:
                 self.pump()
-            clock.wait_for(done, 0.001 if self.facts.offline else FRAME)
+            if self.facts.offline:
+                clock.rest(0.001)
+            elif real.now() < began + 3 * FRAME:  # most plays are short, and there are many
+                clock.wait_for(done, FRAME)
+            else:
+                clock.rest(FRAME)
             if self.recorder.calls != seen or self.recorder.in_flight or clock.holding():
                 seen, patience = self.recorder.calls, self._patience()
             elif patience.spent(5 if self.muted_by_page() or (self.error and not self.disturbed) else 1):

@@ -98,7 +98,7 @@ def buffers_are_valid(run: FirstRun) -> Finding:
 )
 def never_crashes(run: FirstRun) -> Finding:
     """The sink does not crash, freeze, hang while it opens, or raise in ordinary use."""
-    return Passed("No scenario met a crash, a freeze or a stray exception.")
+    return Passed("There was no crash or freeze, and no exception in ordinary use.")
 
 
 @check(

@@ -45,7 +45,7 @@ def render_calls_never_overlap(lab: Lab) -> Finding:
         if recorder.thread_changes
         else "kept to one thread"
     )
-    return Passed(f"None overlapped in any scenario. Over {recorder.calls:,} slow calls, rendering {moves}.")
+    return Passed(f"None overlapped. Over {recorder.calls:,} slow calls, rendering {moves}.")
 
 
 @check(

@@ -168,3 +168,23 @@ def test_a_terminal_shows_progress(project):
         while b"Verdict" not in shown:
             shown += screen.read1()
     assert b" 1/2\b" in shown
+
+
+@pytest.mark.parametrize(("pause", "outcome"), [(None, "passed"), (0.003, "inconclusive")])
+def test_outside_linux_what_cannot_be_seen_is_said(project, pause, outcome):
+    (project / "elsewhere.py").write_text(
+        textwrap.dedent(f"""
+        import select
+        from conformance.instruments import threads
+        from reference_sink import ThreadSink
+
+        threads.LINUX = False
+
+        class Sink(ThreadSink):
+            def pump(self):
+                {pause} and select.select([], [], [], {pause})
+        """)
+    )
+    run = certify("elsewhere:Sink", "-k", "pump-does-not-wait or rendering-does-not-allocate", cwd=project)
+    assert [check["outcome"] for check in run.sink["checks"]] == ["passed", outcome]
+    assert "on Linux" in run.output
