@@ -31,12 +31,20 @@ def _hold_briefly(trial: Trial) -> None:
     trial.play(blocks=0, until=trial.hold(Gate(0.01)).entered)
 
 
+def _show_again(trial: Trial) -> None:
+    trial.set_hidden(True)
+    trial.idle(0.05)
+    trial.set_hidden(False)
+
+
 STARTING = Phase("as the sink starts", None)
 PLAYING = Phase("in steady play", lambda trial: None, lambda trial: 0.3)
 LATE = Phase(
     "around a late block", lambda trial: trial.hold(Gate(trial.lateness)), lambda trial: trial.lateness + 0.2
 )
 FAILING = Phase("after render raised", Trial.fail_next_render, lambda trial: 0.3)
+HIDING = Phase("as the page was hidden", lambda trial: trial.set_hidden(True), lambda trial: 0.1)
+SHOWING = Phase("as the page was shown again", _show_again, lambda trial: 0.1)
 DISPOSING = Phase("during dispose", lambda trial: None, is_dispose=True)
 DISPOSING_MID_RENDER = Phase("during a dispose that met a render call", _hold_briefly, is_dispose=True)
 

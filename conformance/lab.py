@@ -84,6 +84,7 @@ class Lab:
                 page.set_hidden(True)
             trial = self.latest = Trial(self, page, fill)
             try:
+                trial.leave_if_kept_waiting()
                 yield trial
             finally:
                 trial.end()

@@ -10,12 +10,13 @@ from conformance import members
 from conformance.findings import Failed, Incident, Inconclusive, Refused, Starved
 from conformance.hosts.page import HostedPage, HostError
 from conformance.instruments import clock, real, source, threads, tracing, waits
+from conformance.instruments.chase import Chase, Outpaced
 from conformance.instruments.gate import Gate
 from conformance.instruments.noise import Noise
 from conformance.instruments.recorder import Recorder, Source
 from conformance.instruments.threads import ThreadState
 from reference_sink import AudioRender
-from reports.model import SinkFacts, SourceLine
+from reports.model import SinkFacts, SourceLine, Span
 
 if TYPE_CHECKING:
     from conformance.lab import Lab
@@ -66,7 +67,8 @@ class Trial:
         self.error: Failed | None = None
         """The latest exception out of `pump` or one of the sink's threads."""
         self._gates: list[Gate] = []
-        self._disposed = False
+        self._chase: Chase | None = None
+        self._disposed = self._opened = False
         threading.excepthook = self._on_thread_error
         self.sink = self.construct()
         try:
@@ -77,7 +79,8 @@ class Trial:
                 _call(self.sink.dispose)
             raise SinkRaised("The sink's members are not valid.") from None
         self.recorder = Recorder(self.facts, fill or Noise(), self.report)
-        self.recorder.hooks.append(self._on_first_render)
+        self.recorder.hooks.append(self._on_render)
+        self._constructor_seconds = real.now() - self.built_at
 
     # The runner reads off a stack, from the names `construct`, `start`, `pump`, `dispose`, `read` and
     # `set_hidden`, which call a frozen interpreter was in.
@@ -96,14 +99,21 @@ class Trial:
         """Call the sink, and return what it raised."""
         span = self.recorder.begin(name)
         self.recorder.host_call = name
+        self._chase = Chase(self.facts, self._lab.settings.timeout / 2)
         try:
             _call(function, *args)
+        except Outpaced:
+            self.ignored.update(Incident)
+            raise Inconclusive(
+                "The sink's blocks are too small for the kit to render in real time."
+            ) from None
         except HostError:
             raise
         except Exception as error:
             return error
         finally:
-            self.recorder.host_call = None
+            self._chase = self.recorder.host_call = None
+            Chase.end(self.main)
             span.end = self.recorder.now()
             self.seconds_in[name] = span.end - span.begin
         return None
@@ -191,12 +201,28 @@ class Trial:
         fault.timeline = fault.timeline or self.recorder.timeline(self.recorder.now())
         self._lab.report(incident, fault)
 
+    def render_site(self) -> list[SourceLine]:
+        """The line that called `render` last."""
+        return source.blame(self.recorder.latest_site, note="calls render") or self.where("start")
+
     def where(self, member: str) -> list[SourceLine]:
         return source.definition(self.sink, member)
 
-    def _on_first_render(self, *_: object) -> None:
-        if self.recorder.calls == 1:
+    def _on_render(self, thread: ThreadState, span: Span, buffer: object) -> None:
+        if not self._opened:
+            self._opened = True
             self._lab.runner.opening(False)
+        if thread is self.main and self._chase:
+            self._chase(thread, span)
+
+    def leave_if_kept_waiting(self) -> None:
+        """A sink that took far longer to open than it did alone was probably waiting for its device.
+
+        It leaves by way of `dispose`, since killing it could strand a lock file.
+        """
+        usual = self._lab.baseline.opening_seconds if self._lab.crowded and self._lab.baseline else 0
+        if usual and self._constructor_seconds + (self.recorder.first_at or 0.0) > 1 + 3 * usual:
+            raise Refused("The sink had to wait for its device, which another scenario had open.")
 
     def _on_thread_error(self, raised: threading.ExceptHookArgs) -> None:
         if raised.exc_value is not None and not isinstance(raised.exc_value, SystemExit):
@@ -222,10 +248,13 @@ class Trial:
         pumping: bool = True,
     ) -> None:
         """Pump once a frame for `seconds`, for `blocks` render calls, and `until` that is true."""
-        began, goal = real.now(), self.recorder.calls + blocks
+        recorder, began = self.recorder, real.now()
+        calls, frames = recorder.calls + blocks, recorder.frames + blocks * self.facts.sample_rate / 20
 
         def done() -> bool:
-            return real.now() >= began + seconds and self.recorder.calls >= goal and bool(until())
+            self.leave_if_kept_waiting()
+            enough = recorder.calls >= calls or recorder.frames >= frames  # a long block counts for several
+            return enough and real.now() >= began + seconds and bool(until())
 
         seen, patience = self.recorder.calls, self._patience()
         while not done():
@@ -317,6 +346,12 @@ class Trial:
         """Leave the sink without a pump, as a host does while it loads a level."""
         self.disturbed = True
         clock.rest(seconds or self.lateness)
+
+    def hide_and_show(self) -> None:
+        """If there is a page."""
+        for hidden in (True, False) if self.page else ():
+            self.set_hidden(hidden)
+            self.idle(0.08)
 
     def fail_next_render(self) -> Callable[[], bool]:
         """Have one render call raise. Returns a function that tells whether it has."""

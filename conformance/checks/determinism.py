@@ -46,7 +46,12 @@ def scene_matches_offline_render(lab: Lab) -> Finding:
         scene = scenes.reference(lab.settings.seed)
         mixer = scenes.staged(scene, format, latency)
         trial.start()
-        trial.play(until=lambda: trial.recorder.frames >= frames or Incident.BAD_BUFFER in lab.incidents)
+        try:
+            trial.play(until=lambda: trial.recorder.frames >= frames or Incident.BAD_BUFFER in lab.incidents)
+        except Starved:
+            if not trial.facts.offline:
+                raise
+            frames = trial.recorder.frames  # it has rendered all that it was made to
     if Incident.BAD_BUFFER in lab.incidents:
         return Inconclusive("The scene could not be rendered into the sink's buffers.")
     live = np.concatenate(blocks).reshape(-1, format.channels)[:frames]
@@ -82,6 +87,15 @@ def stays_within_latency(lab: Lab) -> Finding:
         lead = Lead(trial.recorder, trial.facts)
         trial.start()
         trial.play(max(1.6, lab.settings.soak), blocks=3)
+        # A lead that is still setting records will pass any latency in the end.
+        give_up = trial.recorder.now() + 15
+        trial.play(
+            blocks=0,
+            until=lambda: (
+                lead.excess > trial.facts.latency_frames
+                or not lead.worst_at + 0.8 > trial.recorder.now() < give_up
+            ),
+        )
         timeline, measurements = trial.recorder.timeline(), lead.measurements()
         with suppress(Starved):
             trial.late_block()

@@ -59,6 +59,7 @@ def members_are_settled(lab: Lab) -> Finding:
             "steady play": lambda: trial.play(blocks=3),
             "a late block": trial.late_block,
             "a stall of the host": trial.stall,
+            "hiding and showing the page": trial.hide_and_show,
         }
         for name, stage in stages.items():
             with suppress(Starved):

@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from conformance import interleavings
 from conformance.catalogue import check
-from conformance.findings import Finding, Incident, Passed, Starved
+from conformance.checks import _exemptions as exempt
+from conformance.findings import Finding, Incident, Inconclusive, Passed, Starved
 from conformance.instruments import clock
 from conformance.instruments.gate import Gate
 from conformance.instruments.threads import ThreadState
@@ -128,3 +129,29 @@ def no_overlap_under_any_interleaving(lab: Lab) -> Finding:
     return Passed(
         f"{tally}." if tally.tried else "Only one thread renders, so there is no hand-over to race."
     )
+
+
+@check(
+    "1",
+    unless=(exempt.no_page,),
+    provokes=Incident.OVERLAP,
+    seconds=1.0,
+    fix="A visibility listener should only suspend and resume. Leave rendering where it is.",
+)
+def no_overlap_across_hiding(lab: Lab) -> Finding:
+    """No two render calls overlap as the page is hidden and shown."""
+    with lab.trial() as trial, suppress(Starved):
+        trial.warm_up()
+        trial.situation = "The kit had hidden and shown the page."
+        held = trial.hold(Gate(0.3))
+        trial.play(blocks=0, until=held.entered)
+        trial.hide_and_show()
+        _watch(trial, lab, held)
+        trial.set_hidden(True)
+        trial.idle(0.1)
+        trial.hold(Gate(0.1, calls=2))
+        trial.set_hidden(False)
+        trial.idle(0.25)
+    if trial.recorder.calls < 4:
+        return Inconclusive("The sink did not render for long enough to be hidden.")
+    return Passed("None did, with a call held through hiding, and the first calls held after it.")

@@ -2,7 +2,7 @@
 
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
-from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed
+from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
 from conformance.instruments import clock, real, source, threads, tracing
 from conformance.instruments.gate import Gate, off_main
 from conformance.instruments.stands import Stands
@@ -56,12 +56,15 @@ def rendering_goes_on_during_pump(lab: Lab) -> Finding:
             )
         # Only the stand can be blamed if rendering now comes back, and then goes on with no pump at all.
         trial.play()
-        if not stop.on_lock:
-            trial.play(
-                stop.seconds,
-                until=lambda: trial.recorder.now() - trial.recorder.latest_at < 0.1,
-                pumping=False,
-            )
+        try:
+            if not stop.on_lock:
+                trial.play(stop.seconds, pumping=False)
+                trial.play(pumping=False)
+        except Starved:
+            if not trial.facts.offline:
+                raise
+            unseen = ["A flag shared with pump, since this offline sink renders only when it is pumped."]
+            return NotApplicable("It renders only when it is pumped.", not_examined=unseen)
         how = "waited for a lock that the main thread held" if stop.on_lock else "stopped"
         return Failed(
             f"Rendering {how} for as long as the main thread stood in this line ({stop.seconds:.2f} s), "

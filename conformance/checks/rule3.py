@@ -78,11 +78,11 @@ class Watch:
     def run(self, enough: Callable[[], bool]) -> None:
         trial = self.trial
         trial.start()
-        trial.play(until=lambda: self.progress > 0.1 or enough())
-        if not enough():
-            trial.late_block()
-            trial.disturbed = True
-            with suppress(Starved):  # whether a sink recovers is for rule 4 to judge
+        with suppress(Starved):  # why a sink stops is for other rules to judge
+            trial.play(until=lambda: self.progress > 0.1 or enough())
+            if not enough():
+                trial.late_block()
+                trial.hide_and_show()
                 trial.play(until=enough)
         self.over = True
 

@@ -16,6 +16,7 @@ from conformance.lab import Lab
 from conformance.trial import FRAME, Trial
 
 CPU_LIMIT = 200e-6
+_LONG_STALL = 15
 
 
 @check(
@@ -55,14 +56,16 @@ def pump_does_not_wait(lab: Lab) -> Finding:
                 quickest = min(quickest, trial.seconds_in["pump"])
                 clock.rest(interval)
 
-        pump(70, FRAME)
+        pump(65, FRAME)
         pump(200, 0)
-        trial.stall()
-        pump(4, FRAME)
-        if trial.facts.schedule == "SINK_THREAD" and not watch.verdict():
-            late = trial.hold(Gate(trial.lateness))
-            clock.wait_for(late.done, trial.lateness + trial.longest_silence)
-            pump(4, FRAME)
+        for _ in range(3):  # the device runs dry, which a pump may answer by waiting for it
+            if watch.verdict():
+                break
+            if trial.facts.schedule == "SINK_THREAD":
+                clock.wait_for(trial.hold(Gate(trial.lateness)).done, trial.lateness + trial.longest_silence)
+            else:
+                trial.stall()
+            pump(3, FRAME)
         if wait := watch.verdict():
             # An odd wait, or one for a lock, is what a lock shared with rendering looks like from here.
             shared = wait.on_lock or 2 * wait.pumps < watch.pumps
@@ -123,21 +126,40 @@ def pump_is_free(lab: Lab) -> Finding:
 )
 def rendering_goes_on_without_pumps(lab: Lab) -> Finding:
     """A SINK_THREAD sink goes on rendering when the host stops pumping."""
+
+    def go_on(trial: Trial, pumping: bool) -> None:
+        began = trial.recorder.now()
+        trial.play(until=lambda: trial.recorder.latest_at > began + clock.REAL_HOLD, pumping=pumping)
+        for thread in (trial.main, *trial.threads()):  # as if the stall had been far longer
+            thread.skew += _LONG_STALL
+        leaps.append(trial)
+        trial.disturbed = True
+        trial.play(0.05, pumping=pumping)
+        trial.play(blocks=2, pumping=pumping)
+
+    leaps: list[Trial] = []
+    passed = Passed(f"It went on through {clock.REAL_HOLD:g} s without a pump.")
     with lab.trial() as trial:
         trial.warm_up()
-        began = trial.recorder.now()
+        last_pump = trial.recorder.now()
         try:
-            trial.play(until=lambda: trial.recorder.latest_at > began + clock.REAL_HOLD, pumping=False)
-            return Passed(f"It went on through {clock.REAL_HOLD:g} s without a pump.")
+            go_on(trial, pumping=False)
+            return passed
         except Starved:
-            stopped = trial.recorder.latest_at
-            lasted, timeline = max(0.0, stopped - began), trial.recorder.timeline(stopped)
-            thread = trial.recorder.latest_thread
+            stopped, thread = trial.recorder.latest_at, trial.recorder.latest_thread
+            timeline = trial.recorder.timeline(stopped)
             lines = source.blame(thread.frame, thread.name, "stays here") if thread and thread.alive else []
+    when = f"once its clock showed {_LONG_STALL} s" if leaps else f"{max(0.0, stopped - last_pump):.2f} s"
     with lab.trial() as trial:  # the same again with pumps, in case it stops either way
         trial.warm_up()
-        trial.play(until=lambda: trial.recorder.latest_at > stopped + 0.5)
-    message = f"Rendering stopped {lasted:.2f} s after the last pump. With pumps it goes on."
+        trial.disturbed = True
+        try:
+            go_on(trial, pumping=True)
+        except Starved:
+            if len(leaps) < 2:
+                raise
+            return passed  # it is the leap of the clock that it cannot take
+    message = f"Rendering stopped {when} after the last pump. With pumps it goes on."
     return Failed(message, [*lines, *trial.where("pump")], timeline=timeline)
 
 

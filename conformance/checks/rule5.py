@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from conformance import interleavings
 from conformance.catalogue import check
+from conformance.checks import _exemptions as exempt
 from conformance.checks.interface import FirstRun, first_run
 from conformance.findings import Finding, Incident, Inconclusive, Passed
 from conformance.instruments import clock
@@ -40,26 +41,36 @@ def dispose_returns(run: FirstRun) -> Finding:
     return Passed("It returned in every scenario.", measurements=measurements)
 
 
-@check("5", provokes=Incident.LATE_RENDER, seconds=2.1, fix=_WAIT_FIX)
-def dispose_waits_for_render(lab: Lab) -> Finding:
-    """dispose does not return while a render call is in flight, however long that takes."""
+def _dispose_during_render(lab: Lab, hidden: bool) -> Finding:
     with lab.trial() as trial:
         trial.warm_up()
         if not trial.recorder.calls_off_main:
-            return Passed(
-                "The sink renders only on the main thread, so no call can be in flight during dispose."
-            )
+            return Passed("The sink renders only on the main thread, so no call is in flight during dispose.")
         patience = clock.Patience(clock.REAL_HOLD + 0.05)
-        disposing: list[bool] = []
-        gate = trial.hold(Gate(lab.settings.timeout, lambda: patience.spent(len(disposing)), when=off_main))
+        counting: list[bool] = []
+        gate = trial.hold(Gate(lab.settings.timeout, lambda: patience.spent(len(counting)), when=off_main))
         trial.play(blocks=0, until=gate.entered)
-        trial.situation = "The kit was holding that call, and let timed waits expire."
+        trial.situation = (
+            f"The kit was holding that call{', had hidden the page' * hidden}, and let timed waits expire."
+        )
         trial.expire_waits(main=True, others=True)
-        disposing.append(True)
+        counting.append(True)
+        if hidden:
+            trial.set_hidden(True)
         trial.dispose()
-    return Passed(
-        f"It waited for a call that was held for {clock.REAL_HOLD:g} s, while its time-outs expired."
-    )
+    return Passed(f"It waited for a call that was held for {clock.REAL_HOLD:g} s, while time-outs expired.")
+
+
+@check("5", provokes=Incident.LATE_RENDER, seconds=2.1, fix=_WAIT_FIX)
+def dispose_waits_for_render(lab: Lab) -> Finding:
+    """dispose does not return while a render call is in flight, however long that takes."""
+    return _dispose_during_render(lab, hidden=False)
+
+
+@check("5", unless=(exempt.no_page,), provokes=Incident.LATE_RENDER, seconds=2.1, fix=_WAIT_FIX)
+def dispose_waits_while_hidden(lab: Lab) -> Finding:
+    """Nor does it on a page that has just been hidden."""
+    return _dispose_during_render(lab, hidden=True)
 
 
 @check(
@@ -150,9 +161,10 @@ def dispose_wins_races_with_play(lab: Lab) -> Finding:
 
 @check("5", provokes=Incident.LATE_RENDER, seconds=1.5, fix=_RACE_FIX)
 def dispose_wins_races_with_recovery(lab: Lab) -> Finding:
-    """dispose holds with a thread paused before any line that follows a late block or an error."""
+    """dispose holds with a thread paused at any line that follows a late block, an error or hiding."""
     known = interleavings.chart(lab, interleavings.PLAYING).points
-    return _race(lab, interleavings.LATE, interleavings.FAILING, known=known)
+    page = (interleavings.HIDING, interleavings.SHOWING) if lab.subject.page_driven else ()
+    return _race(lab, interleavings.LATE, interleavings.FAILING, *page, known=known)
 
 
 @check("5", provokes=Incident.LATE_RENDER, seconds=1.2, fix=_RACE_FIX)

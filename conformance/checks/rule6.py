@@ -119,7 +119,7 @@ def follows_the_page(lab: Lab) -> Finding:
                 message = (
                     f"The queue reached {most:,} frames across {when}; before, it held at most {usual:,}."
                 )
-                return Failed(message, trial.where("pump"), yields_to=["pump-reaches-its-target"])
+                return Failed(message, trial.render_site(), yields_to=["pump-reaches-its-target"])
             try:
                 trial.play(blocks=0, until=lambda: trial.recorder.calls > calls)  # noqa: B023
             except Starved:
@@ -155,13 +155,14 @@ def starts_on_a_hidden_page(lab: Lab) -> Finding:
 )
 def releases_the_page(lab: Lab) -> Finding:
     """After dispose, no listener is registered and every context is closed."""
-    for when in ("after playing", "while hidden", "before start"):
-        with lab.trial(audible=True) as trial:
+    for when in ("after playing", "while hidden", "before the page was ever shown", "before start"):
+        with lab.trial(audible=True, hidden="ever" in when) as trial:
             if when != "before start":
                 trial.start()
                 trial.idle(0.05)
             if when == "while hidden":
                 trial.set_hidden(True)
+                trial.idle(0.1)
             trial.dispose()
             page = _page(trial)
             page.settle()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from conformance.hosts.page import HostedPage, copy_block
-from conformance.instruments import real
+from conformance.instruments import real, waits
 from reference_sink import AudioFormat
 from reference_sink.page import ContextState
 
@@ -23,12 +23,12 @@ class SimulatedContext:
         self._blocks: list[NDArray[np.float32]] = []
         self._posted = 0
         self._played = 0
-        self._played_until = real.now()
+        self._played_until = real.now() - waits.lag()
         self._has_run = page.in_gesture
         self.state: ContextState = "running" if page.in_gesture else "suspended"
 
     def _advance(self) -> None:
-        now = real.now()
+        now = real.now() - waits.lag()
         if self.state != "running":
             self._played_until = now
             return

@@ -3,6 +3,7 @@
 import array
 import ctypes
 import gc
+import io
 import mmap
 import sys
 import tracemalloc
@@ -28,7 +29,7 @@ def owner_of(buffer: Any) -> Any:
         return owner_of(buffer.obj)
     if isinstance(buffer, np.ndarray):
         return buffer if buffer.flags.owndata else owner_of(buffer.base)
-    if isinstance(buffer, bytearray | array.array | mmap.mmap):
+    if isinstance(buffer, bytearray | array.array | mmap.mmap | io.BytesIO):
         return buffer
     if isinstance(buffer, ctypes.Array) and buffer._b_needsfree_:
         return buffer
@@ -37,8 +38,8 @@ def owner_of(buffer: Any) -> Any:
     inner = buffer._objects if isinstance(buffer, ctypes.Array) else None
     if isinstance(inner, dict):  # from ctypes' `from_buffer`
         return next((owner for owner in map(owner_of, inner.values()) if owner is not None), None)
-    if type(buffer).__module__ == "_cffi_backend" and type(buffer).__name__ == "buffer":
-        return owner_of(gc.get_referents(buffer)[0])
+    if type(buffer).__name__ in ("buffer", "_BytesIOBuffer"):  # cffi's view, and BytesIO's
+        return owner_of(gc.get_referents(buffer)[-1])
     return None
 
 

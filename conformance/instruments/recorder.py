@@ -44,6 +44,7 @@ class Recorder:
         self.first_at: float | None = None
         self.latest_at = 0.0
         self.latest_thread: ThreadState | None = None
+        self.latest_site: list[source.Place] = []
         self.thread_changes = 0
         self.calls_off_main = 0
 
@@ -65,7 +66,10 @@ class Recorder:
             except (TypeError, ValueError) as error:
                 span.frames, fault = self._frames_meant(buffer), str(error)
             with self._lock:
-                self._count(thread, self._add(span))
+                self._add(span)
+                if span.frames or fault:  # an empty call is allowed, but it is not a sign of life
+                    self._count(thread, span)
+                    self.latest_site = [source.place(caller)] if caller else []
                 if not fault:
                     self._fill(samples)
             if fault:
@@ -142,8 +146,9 @@ class Recorder:
         caller: FrameType | None,
         before: list[SourceLine] | None = None,
     ) -> None:
+        began = self.renders()[-1].begin
         lines = [*(before or []), *source.blame(caller, thread.name, "calls render")]
-        self._report(incident, Failed(message, lines, timeline=self.timeline(self.latest_at)))
+        self._report(incident, Failed(message, lines, timeline=self.timeline(began)))
 
     @property
     def in_flight(self) -> bool:

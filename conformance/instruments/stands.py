@@ -5,6 +5,7 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from conformance.instruments import clock, source, threads
+from conformance.instruments.gate import Gate, off_main
 from conformance.instruments.threads import ThreadState
 from conformance.instruments.tracing import Observer
 from reports.model import SourceLine
@@ -30,6 +31,7 @@ class Stands(Observer):
         self._known: set[object] = set()
         self._signals = set(trial.main.locks)  # held since start, for another thread to release
         self._shared_locks = set(self._signals)
+        self._tried_late: set[source.Place] = set()
         self._previous: object = None
         self._taken_at: list[tuple[source.Place, ...]] = []
         self._steps = 0
@@ -59,14 +61,16 @@ class Stands(Observer):
         state = stack[:4], self._previous, bool(held), flags if self._steps < 200 else ()
         self._previous, self._steps = stack[0], self._steps + 1
         self._taken_at = [*self._taken_at, *[stack] * held][:held]
-        shared = [
-            lock
-            for lock in thread.locks
-            if getattr(lock, "taken_by_renderer", 0) > 1 and lock not in self._shared_locks
-        ]
-        if shared:  # rendering may take it only now and then
+        locks = [lock for lock in thread.locks if lock not in self._shared_locks]
+        if shared := [lock for lock in locks if getattr(lock, "taken_by_renderer", 0) > 1]:
             self._shared_locks.update(shared)
-            self._stand(thread, here, clock.REAL_HOLD)
+            self._stand(thread, here, clock.REAL_HOLD)  # rendering may take it only now and then
+        elif (
+            locks and stack[0] not in self._tried_late and len(self._tried_late) < 3 and event == "kit return"
+        ):
+            self._tried_late.add(stack[0])
+            self._trial.hold(Gate(self._trial.lateness, when=off_main))  # or only after an underrun
+            self._stand(thread, here, self._trial.lateness + 3 * self._gap)
         elif state not in self._known:
             self._known.add(state)
             self._stand(thread, here, 1.25 * self._gap)
@@ -83,7 +87,8 @@ class Stands(Observer):
             quiet = recorder.now() - max(began, recorder.latest_at) > 4 * self._gap + 0.05
             for each in threads.known() if quiet else ():
                 wait = each.waiting
-                if each.has_rendered and each.blocked_by(main) and wait and wait.target not in self._signals:
+                on_lock = wait and wait.target in main.locks and wait.target not in self._signals
+                if each.has_rendered and wait and on_lock and (wait.timeout is None or wait.timeout > 0.05):
                     return each
             return None
 

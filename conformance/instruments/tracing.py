@@ -45,7 +45,7 @@ def observing(new: Observer) -> Iterator[None]:
 
 def _on_call(frame: FrameType, event: str, _: Any) -> Any:
     thread = threads.current()
-    if thread.kit_frame is not None or frame.f_code in ENTRIES:
+    if thread.kit_frame is not None or thread.unobserved or frame.f_code in ENTRIES:
         return None
     if origin(frame.f_code.co_filename) is not Origin.KIT:
         return _on_step(frame, event, None)
@@ -61,10 +61,10 @@ def _mute(thread: ThreadState, frame: FrameType) -> None:
 
 
 def _on_step(frame: FrameType, event: str, _: Any) -> Any:
-    if (watcher := observer) and event != "exception":
+    if (watcher := observer) and event != "exception" and not (thread := threads.current()).unobserved:
         if watcher.wants_c_calls and sys.getprofile() is None:
             sys.setprofile(_on_profile)
-        watcher.step(threads.current(), frame, event)
+        watcher.step(thread, frame, event)
     return _on_step
 
 
@@ -72,14 +72,16 @@ def _on_kit_step(frame: FrameType, event: str, _: Any) -> Any:
     if event == "return":
         thread = threads.current()
         thread.kit_frame = None
-        if watcher := observer:
+        if (watcher := observer) and not thread.unobserved:
             watcher.step(thread, frame, "kit return")
     return _on_kit_step
 
 
 def _on_profile(frame: FrameType, event: str, function: Any) -> None:
     if event == "c_call" and (watcher := observer) and frame.f_trace is _on_step:
-        watcher.c_call(threads.current(), frame, function)
+        thread = threads.current()
+        if not thread.unobserved:
+            watcher.c_call(thread, frame, function)
 
 
 def enter(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:

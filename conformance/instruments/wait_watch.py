@@ -2,7 +2,7 @@
 
 import statistics
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from types import FrameType
 
@@ -11,6 +11,7 @@ from conformance.instruments.source import Origin, Place, origin
 from conformance.instruments.threads import ThreadState
 
 _SHORTEST_WAIT = 0.0002
+_LONG_WAIT = 0.002
 _SPIN_ROUNDS = 30
 
 if sys.platform == "linux":
@@ -41,6 +42,7 @@ class WaitWatch(tracing.Observer):
         self.pumps = 0
         self._ran: Counter[Place] = Counter()
         self._waited: Counter[tuple[str, Place]] = Counter()
+        self._long_waits: defaultdict[Place, set[int]] = defaultdict(set)
         self._this_pump: set[Place | tuple[str, Place]] = set()
         self._line: Place | None = None
         self._line_began = (0.0, 0)
@@ -83,8 +85,10 @@ class WaitWatch(tracing.Observer):
             return
         began, blocked = self._line_began
         slow = self._line and _times_blocked() != blocked and real.now() - began > _SHORTEST_WAIT
-        if self._line and slow and self._idle_seconds() > _SHORTEST_WAIT:
+        if self._line and slow and (idle := self._idle_seconds()) > _SHORTEST_WAIT:
             self._count("blocks in native code", self._line)
+            if idle > _LONG_WAIT:
+                self._long_waits[self._line].add(self.pumps)
         running = frame.f_back if event.endswith("return") else frame
         if event == "kit call" or running is None or origin(running.f_code.co_filename) is Origin.KIT:
             self._line = None
@@ -97,6 +101,8 @@ class WaitWatch(tracing.Observer):
             self._ran[self._line] += 1
         if event == "line" and origin(frame.f_code.co_filename) is Origin.USER:
             self._go_round(source.place(frame))
+        if real.now() - self._busy_since > _LONG_WAIT:
+            self._idle_seconds()  # so that an earlier hitch is not put down to this line
         self._line_began = real.now(), _times_blocked()
 
     def wakes(self, thread: ThreadState, satisfied: bool) -> None:
@@ -132,7 +138,7 @@ class WaitWatch(tracing.Observer):
         for (what, where), pumps in self._waited.most_common():
             # One brush with a mutex, or one hitch of the machine, is not a habit of the line's.
             habit = 2 * pumps >= self._ran[where] and (pumps >= 3 or what == "waits for another thread")
-            if habit or what in ("sleeps", "waits for a time-out"):
+            if habit or len(self._long_waits[where]) >= 3 or what in ("sleeps", "waits for a time-out"):
                 return Waiting(what, where, pumps, what == "waits for a lock")
         for where, (plain, paused) in self._loop_rests.items():
             if len(paused) == 5 and max(paused) <= 2 and statistics.median(plain) >= 15:

@@ -18,11 +18,13 @@ from conformance.instruments.threads import ThreadState, Wait
 
 _SLICE = 0.05  # a long wait looks this often at whether it should be cut short
 _SHORTENED = 0.0002
+_SLOWED_BY = 0.995
 _LOCKS_KEPT = 16  # a lock that is used as a one-off signal is never released
 _LEAST_SKIP = 0.05  # so that a loop of tiny sleeps reaches a distant deadline too
 
 _real_join = threading.Thread.join
 _impatient: Callable[[ThreadState], bool] | None = None
+_lag: tuple[float, float | None] = 0.0, None
 
 
 def expire_early(chosen: Callable[[ThreadState], bool] | None) -> None:
@@ -66,7 +68,8 @@ def _wait(wait: Wait, attempt: Callable[[float], bool]) -> bool:
             hurry = (chosen := _impatient) is not None and chosen(thread) and tracing.in_sink(caller())
             satisfied[0] = attempt(min(left, _SHORTENED if hurry else _SLICE))
             if hurry and not satisfied[0]:
-                thread.skew += max(left, _LEAST_SKIP)
+                # The main thread's skips grow, so that it reaches any deadline while a render call is held.
+                thread.skew += max(left, _LEAST_SKIP, min(thread.skew / 50, 60) * (thread.role == "main"))
             if satisfied[0] or hurry or left <= _SLICE:
                 return satisfied[0]
 
@@ -156,9 +159,21 @@ def join(self: threading.Thread, timeout: float | None = None) -> None:
         _wait(Wait("join", timeout, self), attempt)
 
 
+def lag() -> float:
+    """How far `slow_clocks` has left every clock that a sink reads behind the real one."""
+    lost, since = _lag
+    return lost if since is None else lost + _SLOWED_BY * (real.now() - since)
+
+
+def slow_clocks(slow: bool) -> None:
+    global _lag
+    if slow != (_lag[1] is not None):
+        _lag = lag(), real.now() if slow else None
+
+
 def skewed(name: str) -> Callable[[], float]:
     """A stand-in for one of the `time` module's clocks."""
     clock = getattr(time, name)
     if name.endswith("_ns"):
-        return lambda: clock() + int(threads.current().skew * 1e9)
-    return lambda: clock() + threads.current().skew
+        return lambda: clock() + int((threads.current().skew - lag()) * 1e9)
+    return lambda: clock() + threads.current().skew - lag()

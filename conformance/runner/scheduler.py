@@ -37,7 +37,7 @@ class _Slot:
     job: Job | None = None
     began: float = 0.0
     limit: Patience = field(default_factory=lambda: Patience(0))
-    opening: Patience | None = None
+    opening: bool = False
     met: list[Incident] = field(default_factory=list)
     used: bool = False
     has_mixer: bool = False
@@ -54,6 +54,7 @@ class Scheduler:
         self._alone: list[str] = []
         """Scenarios that get the machine and the device to themselves, after all the others."""
         self._first_tries: dict[str, dict[str, Record]] = {}
+        self._killed_one = False
         self.planned: set[str] = set()
         self.finished: set[str] = set()
         self.records: dict[str, Record] = {}
@@ -172,22 +173,27 @@ class Scheduler:
         self._arrived.set()
 
     def _watch(self, slot: _Slot) -> None:
-        assert slot.job
-        if slot.opening and slot.opening.spent():
-            self._run_alone(slot)
-        elif slot.limit.spent():
+        if slot.limit.spent():
             self._abandon(slot, Record(Inconclusive("The scenario did not come to an end.")))
 
-    def _run_alone(self, slot: _Slot) -> None:
-        """The sink seems to be waiting for a device that another worker has open."""
-        for each in [each for each in self._slots if each is slot or (each.job and each.opening)]:
-            assert each.job
-            self._alone.append(each.job.scenario)
-            self._drop(each)
+    def _take_turns(self) -> None:
+        """The sink's device seems to open only once at a time."""
         for scenario in list(self._waiting):
-            if not self._exempt(checks_of(scenario)):
+            if checks_of(scenario)[0].needs_sink and not self._exempt(checks_of(scenario)):
                 self._waiting.remove(scenario)
                 self._alone.append(scenario)
+
+    def _hung_while_opening(self, slot: _Slot, job: Job) -> None:
+        if job.crowded:
+            self._killed_one = True
+            self._drop(slot)
+            self._alone.append(job.scenario)
+            self._take_turns()
+        else:
+            record = Record(
+                Inconclusive("The sink no longer opens. A worker that was killed may have left it locked.")
+            )
+            self._give_up(record)
 
     def _handle(self, slot: _Slot, message: Message) -> None:
         job = slot.job
@@ -202,14 +208,11 @@ class Scheduler:
                 elif error:
                     self._drop(slot)
             case Opening(opening=opening):
-                watched = opening and job and job.crowded and self.baseline and self.baseline.opening_seconds
-                slot.opening = (
-                    Patience(2.5 + 3 * self.baseline.opening_seconds) if watched and self.baseline else None
-                )
+                slot.opening = opening
             case Introduced(baseline=baseline):
                 self.baseline = baseline
-            case Met(hung=True) if slot.opening:
-                self._run_alone(slot)
+            case Met(hung=True) if job and slot.opening and (job.crowded or self._killed_one):
+                self._hung_while_opening(slot, job)
             case Met():
                 self._met(slot, message)
             case Done():
@@ -233,7 +236,7 @@ class Scheduler:
         job, met = slot.job, slot.met
         assert job
         output, seconds = slot.worker.output(), real.now() - slot.began
-        slot.job = slot.opening = None
+        slot.job = None
         if not done.reusable and not self._in_process:
             self._drop(slot)
         unsure = [finding for finding in done.findings.values() if finding.outcome == "inconclusive"]
@@ -242,7 +245,9 @@ class Scheduler:
         }
         if unsure and job.crowded and not met:
             self._alone.append(job.scenario)
-            if not done.refused:
+            if done.refused:
+                self._take_turns()
+            else:
                 self._first_tries[job.scenario] = records
             return
         self._finish(job.scenario, records)

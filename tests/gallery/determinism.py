@@ -31,6 +31,7 @@ class OneHugePrefill(Threaded):
 @fails("determinism")
 class RunsAtTheWrongRate(Threaded):
     format = AudioFormat(44_100, 2)
+    latency_frames = 11_025  # which hides it for the first three seconds
 
     def submit(self):
         super().submit(256 * 44_100 / 48_000)

@@ -136,6 +136,24 @@ class Paged(Pumped):
             self.context.close()
 
 
+class PagedOnAThread(Paged, Threaded):
+    schedule = AudioSinkSchedule.SINK_THREAD
+
+    def fill(self):
+        self.spawn(self.loop)
+
+    def loop(self):
+        while not self.stopped:
+            self.one_block() if self.queued() < self.target else time.sleep(0.003)
+
+    def pump(self):
+        pass
+
+    def dispose(self):
+        Threaded.dispose(self)
+        super().dispose()
+
+
 class NativeThread:
     """A thread that Python did not start, as an audio driver's is."""
 

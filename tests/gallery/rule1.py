@@ -5,7 +5,7 @@ import time
 
 from reference_sink import AudioFormat
 from tests.gallery import fails, passes
-from tests.gallery.parts import Pumped, Threaded
+from tests.gallery.parts import PagedOnAThread, Pumped, Threaded
 
 
 @fails("1")
@@ -157,3 +157,11 @@ class PoolCallsRenderItself(Threaded):
                 self.pool.submit(self.render, self.block)
                 self.submit()
                 time.sleep(self.until_room())
+
+
+@fails("1")
+class ListenerRendersBesideTheThread(PagedOnAThread):
+    def follow(self):
+        super().follow()
+        if self.threads and not self.page.hidden:
+            self.one_block()

@@ -203,3 +203,16 @@ class PropertyAsksTheAudioThread(Threaded):
         while any(thread.is_alive() for thread in self.threads) and not answered.acquire(timeout=0.05):
             pass
         return 1024
+
+
+@fails("2")
+class LockTakenOnlyAfterAnUnderrun(Guarded):
+    def one_block(self):
+        self.render(self.block)
+        if self.was_late() and self.lock.acquire(timeout=0.5):
+            self.lock.release()
+        self.submit()
+
+    def pump(self):
+        with self.lock:  # at fault
+            self.pumps += 1

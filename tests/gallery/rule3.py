@@ -14,7 +14,7 @@ import numpy as np
 
 from reference_sink import AudioFormat
 from tests.gallery import fails, passes
-from tests.gallery.parts import Clocked, NativeThread, Pumped, Threaded, churn
+from tests.gallery.parts import Clocked, NativeThread, Paged, Pumped, Threaded, churn
 
 
 @fails("3")
@@ -263,3 +263,25 @@ class OfflineToAFile(Pumped):
             self.block = Clocked.new_block(self)
             self.one_block()
             self.file.write(self.block.tobytes())
+
+
+@fails("3")
+class NewBufferWhenShown(Paged):
+    was_hidden = False
+
+    def fill(self):
+        if self.was_hidden and not self.page.hidden:
+            self.block = np.empty_like(self.block)  # at fault
+        self.was_hidden = self.page.hidden
+        super().fill()
+
+
+@passes
+class TinyBlocksUntilTheQueueIsFull(Pumped):
+    """Watching a block this small takes longer than playing it."""
+
+    block_frames = 32
+
+    def fill(self):
+        while self.queued() < self.target:
+            self.one_block()

@@ -51,7 +51,7 @@ class StopsWithoutPumps(Threaded):
         self.pumped_at = time.monotonic()
 
     def one_block(self):
-        if time.monotonic() - self.pumped_at < 0.5:
+        if time.monotonic() - self.pumped_at < 5:
             self.render(self.block)
         self.submit()
 
@@ -183,3 +183,16 @@ class EachPumpWakesTheThread(Threaded):
     def join_all(self):
         self.pump()
         super().join_all()
+
+
+@fails("4")
+class WaitsInNativeCodeAfterAnUnderrun(Pumped):
+    def fill(self):
+        select.select([], [], [], 0.05 * self.was_late())  # at fault
+        super().fill()
+
+
+@fails("4")
+class RendersEmptyBlocksAfterAStall(Pumped):
+    def fill(self):
+        self.render(self.block[:0]) if self.was_late() else super().fill()

@@ -8,7 +8,7 @@ import threading
 import time
 
 from tests.gallery import fails, passes
-from tests.gallery.parts import NativeThread, Pumped, Threaded
+from tests.gallery.parts import NativeThread, PagedOnAThread, Pumped, Threaded
 
 
 @fails("5")
@@ -27,7 +27,7 @@ class JoinGivesUp(Threaded):
 @fails("5")
 class PollsUntilADeadline(Threaded):
     def join_all(self):
-        deadline = time.monotonic() + 10
+        deadline = time.monotonic() + 600
         while any(thread.is_alive() for thread in self.threads) and time.monotonic() < deadline:
             time.sleep(0.001)
 
@@ -290,3 +290,11 @@ class SlowToStart(Threaded):
     def loop(self):
         time.sleep(0.15)
         super().loop()
+
+
+@fails("5", hangs=True)
+class ThreadWaitsToBeShown(PagedOnAThread):
+    def queued(self):
+        while self.page.hidden:
+            time.sleep(0.01)
+        return super().queued()

@@ -1,7 +1,7 @@
 import time
 
 from tests.gallery import fails, passes
-from tests.gallery.parts import Paged
+from tests.gallery.parts import Paged, PagedOnAThread
 
 
 class MadeEarly(Paged):
@@ -121,3 +121,8 @@ class FollowsThePageFromPump(Paged):
     def fill(self):
         self.follow()
         super().fill()
+
+
+@passes
+class FeedsThePageFromAThread(PagedOnAThread):
+    pass

@@ -1,0 +1,44 @@
+"""Keeps the kit's own cost from trapping a sink in a loop that renders until its queue is full.
+
+With small blocks, a watched render call can take longer than its block plays, and that loop never ends.
+"""
+
+import time
+
+from conformance.instruments import real, waits
+from conformance.instruments.threads import ThreadState
+from reports.model import SinkFacts, Span
+
+_SLOW_CLOCKS_AFTER = 0.05
+_STOP_WATCHING_AFTER = 0.5  # for a queue that is drained by something other than Python's clocks
+
+
+class Outpaced(BaseException):
+    """Thrown through the sink, as a last resort."""
+
+
+class Chase:
+    """A render hook, for the length of one call of the host's."""
+
+    def __init__(self, facts: SinkFacts, limit: float) -> None:
+        self._facts, self._limit = facts, limit
+        self._began = real.now(), time.thread_time()
+        self._calls = self._frames = 0
+
+    def __call__(self, thread: ThreadState, span: Span) -> None:
+        self._calls, self._frames = self._calls + 1, self._frames + span.frames
+        seconds, rate = real.now() - self._began[0], self._facts.sample_rate
+        if self._calls < 16 or seconds < _SLOW_CLOCKS_AFTER or self._facts.offline:
+            return
+        # Neither a burst, which gets ahead of the clock, nor a wait for the device, which costs nothing.
+        behind = 0 < self._frames < self._facts.latency_frames + seconds * rate
+        if behind and (cpu := time.thread_time() - self._began[1]) > 0.05 * self._frames / rate:
+            waits.slow_clocks(True)
+            thread.unobserved = cpu > _STOP_WATCHING_AFTER
+            if seconds > self._limit:
+                raise Outpaced
+
+    @staticmethod
+    def end(thread: ThreadState) -> None:
+        waits.slow_clocks(False)
+        thread.unobserved = False
