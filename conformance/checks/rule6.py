@@ -56,6 +56,10 @@ def _queued(trial: Trial) -> int:
     return sum(context.queued_frames for context in _page(trial).contexts if context.state != "closed")
 
 
+def _backlog(trial: Trial) -> int:
+    return sum(context.backlog_frames for context in _page(trial).contexts if context.state != "closed")
+
+
 @check(
     "6",
     unless=(exempt.no_page,),
@@ -103,7 +107,7 @@ def follows_the_page(lab: Lab) -> Finding:
                     return Failed(
                         f"The context began to run again on a hidden page ({when}).", trial.where("pump")
                     )
-            most = _queued(trial)
+            most = _backlog(trial)
             trial.set_hidden(False)
             if not _becomes(trial, running=True):
                 return Failed(
@@ -112,7 +116,7 @@ def follows_the_page(lab: Lab) -> Finding:
             calls = trial.recorder.calls
             for _ in range(4):
                 trial.pump()
-                most = max(most, _queued(trial))
+                most = max(most, _backlog(trial))
                 clock.rest(FRAME)
             limit = max(usual, trial.latency()) + trial.recorder.largest_block
             if most > limit:

@@ -22,6 +22,10 @@ def copy_block(block: Any, channels: int) -> NDArray[np.float32]:
 
 
 class HostedContext(AudioContext, Protocol):
+    @property
+    def backlog_frames(self) -> int:
+        """`queued_frames`, without any that are queued only because the host is late."""
+
     def played(self) -> NDArray[np.float32]:
         """The posted frames that have been played, as `(frames, channels)`, if the page is `recording`."""
 
@@ -37,6 +41,8 @@ class HostedPage(ABC):
         self.listeners: list[Callable[[], None]] = []
         self.contexts: list[HostedContext] = []
         self.in_gesture = False
+        self.failure: str | None = None
+        """Why the host broke down, if it has. What the sink does from then on proves nothing."""
 
     def add_visibility_listener(self, listener: Callable[[], None]) -> None:
         if listener not in self.listeners:  # as addEventListener does

@@ -43,6 +43,10 @@ class SimulatedContext:
             self._advance()
             return self._posted - self._played
 
+    @property
+    def backlog_frames(self) -> int:
+        return self.queued_frames
+
     def post(self, block: Any) -> None:
         samples = copy_block(block, self._format.channels)
         with self._lock:
