@@ -65,7 +65,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     option(
         "--sink-page",
-        choices=("simulated",),
+        choices=("simulated", "chromium"),
         default="simulated",
         help="the page that a page-driven sink is given (default: simulated).",
     )
@@ -76,6 +76,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     parser.addini(
         "sinks", "sinks to certify in every test run, one a line: MODULE:CLASS [NAME=VALUE ...]", "linelist"
+    )
+    parser.addini(
+        "sink_chromium", "the browser for --sink-page=chromium, unless AUDIOSINK_CHROMIUM names one"
     )
     parser.addini("sink_waivers", "known failures, one a line: [MODULE:CLASS::]CHECK: REASON", "linelist")
 

@@ -67,6 +67,10 @@ class Lab:
             self.runner.incident(incident, finding)
 
     def _page(self, audible: bool) -> HostedPage:
+        if audible and self.settings.page == "chromium":
+            from conformance.hosts.chromium.page import ChromiumPage  # needs an extra
+
+            return ChromiumPage(self.settings.browser, self.settings.page_name, self.settings.scratch)
         return SimulatedPage(recording=audible)
 
     @contextmanager

@@ -15,5 +15,9 @@ class Settings:
     soak: float = 0.0
     seed: int = 0
     page: str = "simulated"
+    browser: str = ""
+    """The program behind a real page."""
+    page_name: str = ""
+    """What the report calls a real page."""
     scratch: str = ""
     """A private folder for the process that runs the sink, removed however that process ends."""

@@ -166,7 +166,7 @@ class Trial:
 
     def declared(self) -> SinkFacts:
         facts = members.declared(self.sink, self.read)
-        facts.page = self.page.name if self.page else None
+        facts.page = (self._lab.settings.page_name or self.page.name) if self.page else None
         return facts
 
     def latency(self) -> int:
@@ -177,7 +177,7 @@ class Trial:
             return self.facts.latency_frames
 
     def report(self, incident: Incident, fault: Failed) -> None:
-        if incident in self.ignored:
+        if incident in self.ignored or (self.page and self.page.failure):
             return
         self.ignored.add(incident)
         if incident is Incident.OVERLAP:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.hosts.chromium import program
 from conformance.settings import Settings
 
 _LONGEST_SECONDS = 7 * 24 * 3600
@@ -51,6 +52,7 @@ def _words(line: str) -> list[str]:
 def read(config: pytest.Config) -> Options:
     given, here = config.option, config.invocation_params.dir
     listed = [[target] for target in given.sink] or list(filter(None, map(_words, config.getini("sinks"))))
+    browser, page_name = program.find(config) if given.sink_page == "chromium" else ("", "")
     sinks: list[Settings] = []
     for target, *own in listed:
         settings = Settings(
@@ -61,6 +63,8 @@ def read(config: pytest.Config) -> Options:
             _seconds("--sink-soak", given.sink_soak, 0),
             given.sink_seed,
             given.sink_page,
+            browser=browser,
+            page_name=page_name,
         )
         if settings not in sinks:
             sinks.append(settings)

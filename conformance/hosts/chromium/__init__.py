@@ -1,0 +1,1 @@
+"""A real page, in headless Chromium."""
