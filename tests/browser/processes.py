@@ -1,0 +1,31 @@
+"""Finds the processes of a browser that a test has started."""
+
+import time
+from contextlib import suppress
+
+import psutil
+
+
+def working_in(folder):
+    """Every live process whose working folder is under `folder`, as all of the kit's browser's are."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.cwd().startswith(str(folder)):
+                found.append(process)
+    return found
+
+
+def signal_browser(folder, number):
+    """Signal the browser under `folder`, but not its keeper."""
+    for process in working_in(folder):
+        with suppress(psutil.Error):
+            if not any(word.endswith("keeper.py") for word in process.cmdline()):
+                process.send_signal(number)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

@@ -1,0 +1,108 @@
+"""Sinks that tell a real page from the simulated one, or that do something to it."""
+
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+from tests.browser.processes import signal_browser
+from tests.gallery.parts import Clocked, Paged
+from tests.gallery.rule6 import MadeEarly
+
+
+class ResumesOnlyWhenVisible(MadeEarly):
+    """Lets the gesture go by on a hidden page. Only a browser with sticky activation forgives that."""
+
+    def begin(self):
+        self.page.add_visibility_listener(self.follow)
+        self.follow()
+        self.fill()
+
+
+class PacedByItsOwnClock(Paged):
+    """Sound, but it never looks at the queue, which so grows by whatever the browser falls behind."""
+
+    queued = Clocked.queued
+    held = 0.0
+
+    def submit(self):
+        super().submit()
+        Clocked.submit(self)
+
+    def follow(self):
+        if self.page.hidden:
+            self.held = self.queued() / self.format.sample_rate
+        else:
+            self.empty_at = time.monotonic() + self.held
+        super().follow()
+
+    def fill(self):
+        if not self.page.hidden:
+            super().fill()
+
+
+class InABrowser(Paged):
+    """Calls `act` in a pump, once it is playing on a real page."""
+
+    acted = False
+
+    def __init__(self, page, folder):
+        super().__init__(page)
+        self.folder = folder
+
+    def pump(self):
+        if not self.acted and "simulated" not in self.page.name:
+            self.acted = True
+            self.act()
+        super().pump()
+
+
+class MeetsAFrozenBrowser(InABrowser, PacedByItsOwnClock):
+    """The browser stands still for longer than the time-out, while the sink waits for it to play."""
+
+    def act(self):
+        signal_browser(self.folder, signal.SIGSTOP)
+        threading.Timer(1.5, signal_browser, (self.folder, signal.SIGCONT)).start()
+        self.one_block()
+        while self.context.queued_frames:
+            time.sleep(0.001)
+
+
+class MeetsALateBrowser(InABrowser, PacedByItsOwnClock):
+    def act(self):
+        signal_browser(self.folder, signal.SIGSTOP)
+        threading.Timer(0.6, signal_browser, (self.folder, signal.SIGCONT)).start()
+        until = time.monotonic() + 0.6
+        while time.monotonic() < until:
+            self.fill()
+            time.sleep(0.005)
+
+
+class LosesItsBrowser(InABrowser):
+    """And turns the kit's error into one of its own."""
+
+    def act(self):
+        signal_browser(self.folder, signal.SIGKILL)
+        try:
+            while True:
+                self.queued()
+        except Exception:
+            raise RuntimeError("the device is gone") from None
+
+
+class SpinsOnThePage(InABrowser):
+    def act(self):
+        while self.context.queued_frames >= 0:
+            time.sleep(0.001)
+
+
+class Crashes(InABrowser):
+    def act(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class WaitsToBeInterrupted(InABrowser):
+    def act(self):
+        Path(self.folder, "playing").touch()
+        time.sleep(300)
