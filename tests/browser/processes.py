@@ -17,10 +17,10 @@ def working_in(folder):
 
 
 def signal_browser(folder, number):
-    """Signal the browser under `folder`, but not its keeper."""
+    """Signal the browser under `folder`, but not its keeper or its crash reporter, which must see it end."""
     for process in working_in(folder):
         with suppress(psutil.Error):
-            if not any(word.endswith("keeper.py") for word in process.cmdline()):
+            if not any(word.endswith(("keeper.py", "crashpad_handler")) for word in process.cmdline()):
                 process.send_signal(number)
 
 

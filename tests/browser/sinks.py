@@ -70,13 +70,22 @@ class MeetsAFrozenBrowser(InABrowser, PacedByItsOwnClock):
 
 
 class MeetsALateBrowser(InABrowser, PacedByItsOwnClock):
+    """The browser falls behind just as the page is shown again, while the sink goes on posting."""
+
+    shown = 0
+
+    def follow(self):
+        super().follow()
+        self.shown += not self.page.hidden
+        self.acted = self.shown != 2
+
     def act(self):
         signal_browser(self.folder, signal.SIGSTOP)
-        threading.Timer(0.6, signal_browser, (self.folder, signal.SIGCONT)).start()
         until = time.monotonic() + 0.6
         while time.monotonic() < until:
             self.fill()
             time.sleep(0.005)
+        signal_browser(self.folder, signal.SIGCONT)
 
 
 class LosesItsBrowser(InABrowser):
