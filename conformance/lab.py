@@ -82,7 +82,7 @@ class Lab:
         An `audible` one plays on the host that the user chose, which keeps what it hears.
         """
         page = self._page(audible) if self.subject.page_driven else None
-        self.runner.opening(True)
+        self.runner.opening(not (page and audible))  # a slow browser must not look like a device in use
         try:
             if page and hidden:
                 page.set_hidden(True)
