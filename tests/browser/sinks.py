@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+from reference_sink import AudioSinkSchedule
 from tests.browser.processes import signal_browser
 from tests.gallery.parts import Clocked, Paged
 from tests.gallery.rule6 import MadeEarly
@@ -40,6 +41,51 @@ class PacedByItsOwnClock(Paged):
     def fill(self):
         if not self.page.hidden:
             super().fill()
+
+
+class FollowsFromItsThread(Paged):
+    """Sound. It looks at the page between two readings of the queue, each of which may have to wait."""
+
+    schedule = AudioSinkSchedule.SINK_THREAD
+    thread = None
+
+    def begin(self):
+        self.context = self.page.create_audio_context(self.format)
+        self.follow()
+        self.thread = threading.Thread(target=self.loop)
+        self.thread.start()
+
+    def loop(self):
+        while not self.stopped:
+            self.fill()
+            self.follow()
+            time.sleep(0.005)
+
+    def pump(self):
+        pass
+
+    def dispose(self):
+        self.stopped = True
+        if self.thread:
+            self.thread.join()
+        super().dispose()
+
+
+class FreezesAsItIsHidden(FollowsFromItsThread):
+    frozen = False
+
+    def __init__(self, page, folder):
+        super().__init__(page)
+        self.folder = folder
+
+    def follow(self):
+        if self.page.hidden and not self.frozen:
+            self.frozen = True
+            signal_browser(self.folder, signal.SIGSTOP)
+            threading.Timer(0.8, signal_browser, (self.folder, signal.SIGCONT)).start()
+            time.sleep(0.11)  # for the latest report to go stale
+            self.fill()
+        super().follow()
 
 
 class InABrowser(Paged):

@@ -64,7 +64,8 @@ def test_chromium_forgives_a_resume_after_the_gesture_and_the_simulated_page_doe
 
 
 @pytest.mark.parametrize(
-    ("sink", "check"), [("MeetsAFrozenBrowser", GESTURE), ("MeetsALateBrowser", FOLLOWS)]
+    ("sink", "check"),
+    [("MeetsAFrozenBrowser", GESTURE), ("MeetsALateBrowser", FOLLOWS), ("FreezesAsItIsHidden", FOLLOWS)],
 )
 def test_a_slow_browser_is_not_charged_to_the_sink(sink, check, tmp_path):
     run = meddle(sink, check, tmp_path, *["--sink-timeout=1"] * (check == GESTURE))

@@ -77,20 +77,28 @@ class ChromiumContext:
             if len(samples) and not self._closed:
                 self._send(self._number.to_bytes(NUMBER_BYTES, "little") + samples.tobytes())
 
-    def settle(self) -> None:
+    def _await_answers(self) -> None:
         requests = self._requests
         self._wait(lambda: self._answers >= requests, "open, resume, suspend or close an audio context")
 
+    def _await_news(self) -> None:
+        recently = real.now() - _STALE
+        self._wait(lambda: self._resting() or self._heard_at >= recently, "go on playing")
+
+    def settle(self) -> None:
+        """Waits for all that a thread of the sink's could be waiting for, so that it does not seem slow."""
+        self._await_answers()
+        self._await_news()
+
     @property
     def state(self) -> ContextState:
-        self.settle()
+        self._await_answers()
         return self._state
 
     @property
     def queued_frames(self) -> int:
-        """Never too low. While the browser stands still this waits, so the sink does not seem to."""
-        recently = real.now() - _STALE
-        self._wait(lambda: self._resting() or self._heard_at >= recently, "go on playing")
+        """Never too low. It waits while the browser stands still, or a sink that polls it would seem hung."""
+        self._await_news()
         return self._posted - self._played
 
     @property
@@ -100,7 +108,7 @@ class ChromiumContext:
     def played(self) -> NDArray[np.float32]:
         with self._lock:
             due = self._posted - self._punctual.queued_frames
-        self.settle()
+        self._await_answers()
         self._wait(lambda: self._resting() or self._played >= due, "play what was due")
         return np.frombuffer(b"".join(self._recorded), np.float32).reshape(-1, self._channels)
 
