@@ -18,7 +18,7 @@ import psutil
 
 from conformance.findings import Incident
 from conformance.instruments.clock import Patience
-from conformance.runner import stacks
+from conformance.runner import family, stacks
 from conformance.runner.messages import KINDS, Beat, Job, Loaded, Message, Met
 from conformance.settings import Settings
 
@@ -147,12 +147,7 @@ class WorkerProcess:
 
     def close(self) -> None:
         """Kill the worker, and everything that it started."""
-        family = []
-        with suppress(psutil.Error):
-            family = self._handle.children(recursive=True)
-        for each in (self._handle, *family):
-            with suppress(psutil.Error):
-                each.kill()
+        family.kill(self._handle)
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
