@@ -67,6 +67,10 @@ class Lab:
             self.runner.incident(incident, finding)
 
     def _page(self, audible: bool) -> HostedPage:
+        if audible and self.settings.page == "chromium":
+            from conformance.hosts.chromium.page import ChromiumPage  # needs an extra
+
+            return ChromiumPage(self.settings.browser, self.settings.page_name, self.settings.scratch)
         return SimulatedPage(recording=audible)
 
     @contextmanager
@@ -78,7 +82,7 @@ class Lab:
         An `audible` one plays on the host that the user chose, which keeps what it hears.
         """
         page = self._page(audible) if self.subject.page_driven else None
-        self.runner.opening(True)
+        self.runner.opening(not (page and audible))  # a slow browser must not look like a device in use
         try:
             if page and hidden:
                 page.set_hidden(True)
