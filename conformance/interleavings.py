@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from conformance.findings import Incident, Inconclusive, Starved
+from conformance.findings import Incident, Inconclusive, NotApplicable, Starved
 from conformance.instruments import clock, explorer, real, threads, tracing
 from conformance.instruments.explorer import Pause, Point, Survey
 from conformance.instruments.gate import Gate, off_main
@@ -69,6 +69,8 @@ def _dispose(trial: Trial, arm: Callable[[], None]) -> None:
 
 
 def chart(lab: Lab, phase: Phase) -> Chart:
+    if lab.subject.opaque:
+        raise NotApplicable("The kit can pause a thread before a line only in Python code.")
     survey = Survey()
     if not phase.provoke:
         survey.arm()

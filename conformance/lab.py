@@ -1,11 +1,12 @@
 """What a check is given: a way to build sinks, and a line to the runner."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from conformance.findings import Failed, Incident
+from conformance.hosts.opaque import OpaqueCode
 from conformance.hosts.page import HostedPage
 from conformance.hosts.simulated_page import SimulatedPage
 from conformance.instruments import real
@@ -23,6 +24,8 @@ class Subject:
     """Gives the constructor with its arguments bound, apart from `page` if the sink is `page_driven`."""
     page_driven: bool = False
     source_digest: str = ""
+    opaque: OpaqueCode | None = None
+    """Set if the sink is not Python. It has instruments of its own, in place of those that trace lines."""
 
 
 @dataclass
@@ -82,11 +85,12 @@ class Lab:
         try:
             if page and hidden:
                 page.set_hidden(True)
-            trial = self.latest = Trial(self, page, fill)
-            try:
-                yield trial
-            finally:
-                trial.end()
+            with self.subject.opaque.attending(self) if self.subject.opaque else nullcontext():
+                trial = self.latest = Trial(self, page, fill)
+                try:
+                    yield trial
+                finally:
+                    trial.end()
         finally:
             self.runner.opening(False)
             if page:

@@ -225,7 +225,7 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
 
 
 def place(line: SourceLine) -> str:
-    where = f"{line.file}:{line.line}" if line.file else ""
+    where = f"{line.file}:{line.line}" if line.file and line.line else line.file
     return f"{where} in {line.function}".strip() if line.function else where
 
 

@@ -108,7 +108,7 @@ def starts_within_latency(lab: Lab) -> Finding:
             margins.append(lead.margin)
     if lab.crowded and lab.baseline and min(delays) > 2 * lab.baseline.first_render_seconds + 0.005:
         return Inconclusive("The sink was slow to start, which would hide some of its lead.")
-    if trial.facts.schedule == "HOST_PUMP":
+    if trial.facts.schedule == "HOST_PUMP" or lab.subject.opaque:
         return Passed("It was not, in 4 starts.")
     survives = max(margins) * 1000
     return Passed(

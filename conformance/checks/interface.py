@@ -28,7 +28,8 @@ def first_run(lab: Lab) -> FirstRun:
         trial.play(blocks=0, until=lambda: trial.recorder.calls)
         first = trial.recorder.first_at or 0.0
         opening = trial.recorder.epoch + first - trial.built_at
-        lab.runner.introduce(Baseline(trial.facts, opening, first, audio_libraries()))
+        libraries = lab.subject.opaque.libraries if lab.subject.opaque else audio_libraries()
+        lab.runner.introduce(Baseline(trial.facts, opening, first, libraries))
         trial.pump()
         with suppress(Starved):  # which other checks will have more to say about
             patience = clock.Patience(0.1)

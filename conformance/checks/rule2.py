@@ -41,7 +41,8 @@ def rendering_goes_on_during_pump(lab: Lab) -> Finding:
     """Rendering goes on wherever the main thread stands inside pump or a property."""
     with lab.trial() as trial:
         _own_thread(trial)
-        stands, began = Stands(trial), real.now()
+        opaque = lab.subject.opaque
+        stands, began = opaque.stands(trial) if opaque else Stands(trial), real.now()
         with tracing.observing(stands):
             for number in range(PUMPS):
                 stands.next_round(spare=real.now() < began + number * FRAME)

@@ -7,7 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from conformance.catalogue import check
-from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed, Starved
+from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
+from conformance.hosts.opaque import OpaqueCode
 from conformance.instruments import real, source, tracing
 from conformance.instruments.heap_watch import STACK_DEPTH, HeapWatch
 from conformance.instruments.line_watch import LINE_LIMIT, LineWatch, Sighting
@@ -111,6 +112,7 @@ class Seen:
     overlapped: bool
     doubts: dict[str, Inconclusive] = field(default_factory=dict)
     measurements: dict[str, float] = field(default_factory=dict)
+    line_limit: int = LINE_LIMIT
 
     def judge(self, kind: str, clean: str) -> Finding:
         fault, blocks = self.watch.faults.get(kind), self.watch.blocks
@@ -130,7 +132,19 @@ class Seen:
         )
 
 
+def _watch_opaque(lab: Lab, code: OpaqueCode) -> Seen:
+    with lab.trial() as trial:
+        watch = Watch(trial, lab.settings.soak, lambda: None)
+        with code.metering(watch) as meter:
+            watch.run(lambda: watch.progress >= 1 or len(watch.faults) == 2)
+    if meter.stretches < watch.blocks / 2 and not watch.faults:
+        raise Inconclusive("The watch saw too little: most blocks were rendered by a new thread.")
+    return Seen(watch, Incident.OVERLAP in lab.incidents, line_limit=0)
+
+
 def watch_lines(lab: Lab) -> Seen:
+    if lab.subject.opaque:
+        return _watch_opaque(lab, lab.subject.opaque)
     pending: dict[ThreadState, dict[str, Sighting]] = {}
     seen_once: dict[source.Place, Sighting] = {}
     watch: Watch | None = None
@@ -188,6 +202,8 @@ def watch_lines(lab: Lab) -> Seen:
 
 
 def watch_heap(lab: Lab) -> Seen:
+    if lab.subject.opaque:
+        raise NotApplicable("This sink may allocate nothing at all, which rendering-does-not-allocate judges.")
     watch: Watch | None = None
     heap = HeapWatch(lambda thread: watch is not None and watch.covers(thread))
     samples = held = 0
@@ -237,7 +253,7 @@ def watch_heap(lab: Lab) -> Seen:
 )
 def rendering_does_not_allocate(seen: Seen) -> Finding:
     """No line on the rendering thread allocates over 1,024 bytes, even if they are freed at once."""
-    return seen.judge("allocation", f"No line allocated over {LINE_LIMIT:,} bytes.")
+    return seen.judge("allocation", f"No line allocated over {seen.line_limit:,} bytes.")
 
 
 @check(

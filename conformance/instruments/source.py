@@ -93,6 +93,7 @@ def headline(error: BaseException) -> str:
     return "".join(traceback.format_exception_only(error)).strip()
 
 
+@functools.singledispatch
 def definition(owner: object, member: str) -> list[SourceLine]:
     """Where an object's class defines or assigns a member, for a fault that no single line commits."""
     pattern = re.compile(rf"\bdef {member}\b|^\s*(self\.)?{member}\s*(:[^=]+)?=(?!=)")

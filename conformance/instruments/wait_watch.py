@@ -131,7 +131,8 @@ class WaitWatch(tracing.Observer):
     def verdict(self) -> Waiting | None:
         for (what, where), pumps in self._waited.most_common():
             # One brush with a mutex, or one hitch of the machine, is not a habit of the line's.
-            habit = 2 * pumps >= self._ran[where] and (pumps >= 3 or what == "waits for another thread")
+            ran = self._ran[where] or self.pumps  # a line that is not traced may have run in every pump
+            habit = 2 * pumps >= ran and (pumps >= 3 or what == "waits for another thread")
             if habit or what in ("sleeps", "waits for a time-out"):
                 return Waiting(what, where, pumps, what == "waits for a lock")
         for where, (plain, paused) in self._loop_rests.items():

@@ -71,6 +71,11 @@ def _wait(wait: Wait, attempt: Callable[[float], bool]) -> bool:
                 return satisfied[0]
 
 
+def foreign(wait: Wait, attempt: Callable[[float], bool]) -> bool:
+    """Make a wait of another runtime's. `attempt` waits for so many seconds, or for ever if that is -1."""
+    return _wait(wait, attempt)
+
+
 class Lock:
     """Stands in for `threading.Lock`."""
 

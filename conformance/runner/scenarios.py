@@ -45,6 +45,9 @@ class ScenarioRunner:
         findings = {
             each.id: seen if isinstance(seen, Finding) else _attempt(each.judge, seen) for each in checks
         }
+        if opaque := self._subject.opaque:
+            for id, finding in findings.items():
+                finding.not_examined += opaque.not_examined.get(id, [])
         for finding in findings.values():
             if isinstance(finding, Failed) and not (finding.timeline or finding.difference) and lab.latest:
                 finding.timeline = lab.latest.recorder.timeline(lab.latest.recorder.now())

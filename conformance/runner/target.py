@@ -19,7 +19,7 @@ from conformance.instruments import source
 from conformance.lab import Subject
 from conformance.settings import Settings
 
-_FORMS = "Write it as module:Class, package.module:factory or path/to/file.py:Class."
+_FORMS = "Write it as module:Class, package.module:factory, path/to/file.py:Class or path/to/Sinks.dll:Namespace.Class."
 
 
 class LoadError(Exception):
@@ -150,6 +150,10 @@ def _source_files(factory: Any) -> list[str]:
 
 def load(settings: Settings) -> Subject:
     where, name = split(settings.target)
+    if where.lower().endswith(".dll"):
+        from conformance.hosts import dotnet
+
+        return dotnet.load(existing_file(where, Path(settings.folder)), name, settings)
     arguments = {key: value_of(text) for key, text in settings.arguments.items()}
     sys.path.insert(0, settings.folder)
     factory = _find(where, name, Path(settings.folder))

@@ -1,0 +1,31 @@
+"""What the kit needs from a host whose sinks are not Python, so that their lines cannot be traced."""
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from conformance.checks.rule3 import Watch
+    from conformance.instruments.stands import Stands
+    from conformance.lab import Lab
+    from conformance.trial import Trial
+
+
+class Meter(Protocol):
+    stretches: int
+    """How many runs of the sink's code it has measured, each up to a render call or the end of a pump."""
+
+
+class OpaqueCode(Protocol):
+    libraries: dict[str, str]
+    """The versions of what the sink runs on."""
+    not_examined: dict[str, list[str]]
+    """What each check cannot see, by its id."""
+
+    def attending(self, lab: "Lab") -> AbstractContextManager[None]:
+        """Surrounds each sink's life, and reports to the lab what its threads die of."""
+
+    def stands(self, trial: "Trial") -> "Stands":
+        """Stands that need no tracing. Raises `NotApplicable` if there are none."""
+
+    def metering(self, watch: "Watch") -> AbstractContextManager[Meter]:
+        """Fails the watch for any `allocation` and any `file` access by a thread that it covers."""
