@@ -203,7 +203,9 @@ def watch_lines(lab: Lab) -> Seen:
 
 def watch_heap(lab: Lab) -> Seen:
     if lab.subject.opaque:
-        raise NotApplicable("This sink may allocate nothing at all, which rendering-does-not-allocate judges.")
+        raise NotApplicable(
+            "This sink may allocate nothing at all, which rendering-does-not-allocate judges."
+        )
     watch: Watch | None = None
     heap = HeapWatch(lambda thread: watch is not None and watch.covers(thread))
     samples = held = 0
@@ -253,7 +255,10 @@ def watch_heap(lab: Lab) -> Seen:
 )
 def rendering_does_not_allocate(seen: Seen) -> Finding:
     """No line on the rendering thread allocates over 1,024 bytes, even if they are freed at once."""
-    return seen.judge("allocation", f"No line allocated over {seen.line_limit:,} bytes.")
+    clean = (
+        f"No line allocated over {seen.line_limit:,} bytes." if seen.line_limit else "Nothing was allocated."
+    )
+    return seen.judge("allocation", clean)
 
 
 @check(

@@ -41,7 +41,7 @@ def pump_does_not_wait(lab: Lab) -> Finding:
     """pump does not sleep, wait or spin."""
     with lab.trial() as trial:
         trial.start()
-        watch = WaitWatch()
+        watch = lab.subject.opaque.wait_watch() if lab.subject.opaque else WaitWatch()
         quickest = float("inf")
 
         def pump(times: int, interval: float) -> None:

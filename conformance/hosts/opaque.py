@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from conformance.checks.rule3 import Watch
     from conformance.instruments.stands import Stands
+    from conformance.instruments.wait_watch import WaitWatch
     from conformance.lab import Lab
     from conformance.trial import Trial
 
@@ -20,12 +21,17 @@ class OpaqueCode(Protocol):
     """The versions of what the sink runs on."""
     not_examined: dict[str, list[str]]
     """What each check cannot see, by its id."""
+    fixes: dict[str, str]
+    """In place of a check's own usual fix, where that speaks of Python."""
 
     def attending(self, lab: "Lab") -> AbstractContextManager[None]:
         """Surrounds each sink's life, and reports to the lab what its threads die of."""
 
     def stands(self, trial: "Trial") -> "Stands":
         """Stands that need no tracing. Raises `NotApplicable` if there are none."""
+
+    def wait_watch(self) -> "WaitWatch":
+        """One that also sees the sleeps and spins of this host's code."""
 
     def metering(self, watch: "Watch") -> AbstractContextManager[Meter]:
         """Fails the watch for any `allocation` and any `file` access by a thread that it covers."""

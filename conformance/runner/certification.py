@@ -93,13 +93,14 @@ class Certification:
         if finding.outcome == "failed" and record.scenario not in (check.scenario, FIRST):
             message += f" It was met while running {checks_of(record.scenario)[0].id}."
         folder = os.path.join(self.settings.folder, "")  # left out of paths, since reports get published
+        fixes = self.scheduler.loaded.fixes if self.scheduler.loaded else {}
         result = CheckResult(
             check.id,
             check.rule,
             finding.outcome,
             message,
             title=check.title,
-            fix=check.fix if finding.outcome == "failed" else "",
+            fix=fixes.get(check.id, check.fix) if finding.outcome == "failed" else "",
             command=command([self.settings], "-k", check.id),
             lines=[dataclasses.replace(each, file=each.file.removeprefix(folder)) for each in finding.lines],
             stacks=finding.stacks.replace(f"  {folder}", "  "),

@@ -23,6 +23,8 @@ class Beat:
 class Loaded:
     source_digest: str = ""
     error: str | None = None
+    fixes: dict[str, str] = field(default_factory=dict)
+    """By check id, in place of the catalogue's."""
 
 
 @dataclass

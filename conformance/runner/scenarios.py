@@ -25,7 +25,8 @@ class ScenarioRunner:
         except target.LoadError as error:
             self._send(Loaded(error=str(error)))
             return False
-        self._send(Loaded(self._subject.source_digest))
+        opaque = self._subject.opaque
+        self._send(Loaded(self._subject.source_digest, fixes=opaque.fixes if opaque else {}))
         return True
 
     def incident(self, incident: Incident, finding: Failed) -> None:

@@ -19,7 +19,10 @@ from conformance.instruments import source
 from conformance.lab import Subject
 from conformance.settings import Settings
 
-_FORMS = "Write it as module:Class, package.module:factory, path/to/file.py:Class or path/to/Sinks.dll:Namespace.Class."
+_FORMS = (
+    "Write it as module:Class, package.module:factory, path/to/file.py:Class or "
+    "path/to/Sinks.dll:Namespace.Class."
+)
 
 
 class LoadError(Exception):

@@ -24,6 +24,8 @@ def _value(cls: Any, text: str) -> Any:
     cls, word = inner or cls, value if isinstance(value, str) else text.strip()
     if cls.Equals(typeof(String)):
         return value if isinstance(value, str) else text
+    if isinstance(value, str) and value != text and cls.IsPrimitive and cls.Name != "Char":
+        raise ValueError(text)  # in quotes, so meant for an overload that takes a string
     if cls.IsEnum:
         names = {_plain(name): name for name in Enum.GetNames(cls)}
         return Enum.Parse(cls, names.get(_plain(word), word))
@@ -31,7 +33,7 @@ def _value(cls: Any, text: str) -> Any:
         return TimeSpan.Parse(word, CultureInfo.InvariantCulture)
     if cls.IsArray and isinstance(value, list | tuple):
         return _array(cls.GetElementType(), [repr(each) for each in value])
-    if isinstance(value, tuple) and "," in text and "(" not in text:
+    if "," in word:
         raise ValueError(text)  # 0,5 or 48,000, which .NET would read as 5 and 48000
     if isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0:
         word = str(int(value))
@@ -59,8 +61,8 @@ def _values(maker: Any, given: dict[str, str]) -> Any:
             cls = Nullable.GetUnderlyingType(cls) or cls
             choices = f" ({', '.join(Enum.GetNames(cls))})" if cls.IsEnum else ""
             raise LoadError(
-                f"{parameter.Name} is of type {cls.Name}{choices}, and {text!r} cannot be read as one. For an "
-                "argument that cannot be typed, name a static method that makes the sink."
+                f"{parameter.Name} is of type {cls.Name}{choices}, and {text!r} cannot be read as one. "
+                "For an argument that cannot be typed, name a static method that makes the sink."
             ) from None
     return values
 
@@ -72,7 +74,9 @@ def _misfit(maker: Any, name: str, arguments: dict[str, str]) -> str | None:
         if _plain(key) not in map(_plain, names):
             takes = f" It takes: {', '.join(names)}." if names else " It takes none."
             return f"{name} has no parameter {key!r}.{suggestion(key, names)}{takes}"
-    if missing := [each.Name for each in parameters if not each.IsOptional and _plain(each.Name) not in given]:
+    if missing := [
+        each.Name for each in parameters if not each.IsOptional and _plain(each.Name) not in given
+    ]:
         options = " ".join(f"--sink-arg {key}=VALUE" for key in missing)
         return f"{name} needs a value for {', '.join(missing)}. Add: {options}"
     return None

@@ -37,7 +37,11 @@ def load(path: Path) -> Any:
     try:
         return context.LoadFromAssemblyPath(str(path))
     except ManagedError as error:
-        what = "is not a .NET assembly that can run here" if isinstance(error, BadImageFormatException) else "cannot be loaded"
+        what = (
+            "is not a .NET assembly that can run here"
+            if isinstance(error, BadImageFormatException)
+            else "cannot be loaded"
+        )
         raise LoadError(
             f"{path} {what}. Give the dll that dotnet build puts under bin/. {error.Message.strip()}"
         ) from None
@@ -95,7 +99,9 @@ def makers(assembly: Any, name: str) -> list[Any]:
     if (cls := _find(assembly, name)) is None:
         owner, _, method = name.rpartition(".")
         cls = _find(assembly, owner) if owner else None
-        if found := [each for each in (cls.GetMethods(bridge.ANY_STATIC) if cls else ()) if each.Name == method]:
+        if found := [
+            each for each in (cls.GetMethods(bridge.ANY_STATIC) if cls else ()) if each.Name == method
+        ]:
             return found
         raise _no_such_sink(assembly, f"{file} has no class named {name!r}.", name)
     if not _can_be_built(cls):

@@ -119,7 +119,7 @@ def _renderer() -> Any:
 
 
 def _wait_context() -> Any:
-    """A SynchronizationContext that is told of each wait on its thread. `Attempt(ms)` makes the latest one."""
+    """A SynchronizationContext that is told of each wait on its thread. `Attempt(ms)` makes that wait."""
     builder = _module.DefineType("ConformanceKit.Waits", TypeAttributes.Public, SynchronizationContext)
     il = builder.DefineConstructor(_PUBLIC, Managed.Standard, _types()).GetILGenerator()
     _emit(il, "Ldarg_0", ("Call", typeof(SynchronizationContext).GetConstructor(_types())))
@@ -167,7 +167,9 @@ def _render_site(il: Any) -> None:
     frame = il.DeclareLocal(StackFrame)
     _emit(il, "Ldc_I4_2", ("Newobj", typeof(StackFrame).GetConstructor(_types(Int32))), ("Stloc", frame))
     _emit(il, ("Ldloc", frame), ("Callvirt", _method(StackFrame, "GetMethod")))
-    _emit(il, ("Call", _method(RuntimeHelpers, "GetHashCode", Object)), "Conv_I8", ("Ldc_I4", Int32(32)), "Shl")
+    _emit(
+        il, ("Call", _method(RuntimeHelpers, "GetHashCode", Object)), "Conv_I8", ("Ldc_I4", Int32(32)), "Shl"
+    )
     _emit(il, ("Ldloc", frame), ("Callvirt", _method(StackFrame, "GetNativeOffset")), "Conv_I8", "Add", "Ret")
 
 
@@ -212,6 +214,10 @@ def render_delegate(delegate_type: Any, number: int) -> Any:
     renderer = _RENDERER.GetConstructor(_types()).Invoke(None)
     renderer.Number = number
     return Delegate.CreateDelegate(delegate_type, renderer, _RENDERER.GetMethod("Render"))
+
+
+def is_render(method: Any) -> bool:
+    return bool(_RENDERER.Equals(method.DeclaringType))
 
 
 @functools.cache

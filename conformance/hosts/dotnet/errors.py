@@ -1,6 +1,7 @@
 """Managed exceptions: shown as the kit shows Python's, and caught on whichever thread they are thrown."""
 
-import functools
+import itertools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -13,7 +14,12 @@ from conformance.findings import Failed
 from conformance.hosts.dotnet import bridge, places
 from conformance.instruments import source
 
-_KIT_FRAMES = ("at ConformanceKit.", "at System.Reflection.", "at InvokeStub_", "at System.RuntimeMethodHandle.")
+_KIT_FRAMES = (
+    "at ConformanceKit.",
+    "at System.Reflection.",
+    "at InvokeStub_",
+    "at System.RuntimeMethodHandle.",
+)
 _LONGEST_STACK = 40
 _HANDLING = Type.GetType("System.Runtime.ExceptionServices.ExceptionHandling")  # since .NET 10
 
@@ -29,7 +35,8 @@ def unwrapped(error: Any) -> Any:
 def text(error: Any) -> str:
     """The type, the message and the managed stack."""
     lines = [line for line in error.ToString().splitlines() if not line.strip().startswith(_KIT_FRAMES)]
-    return "\n".join(lines[:_LONGEST_STACK]) + "\n"
+    here = os.path.join(os.getcwd(), "")  # left out of paths, since reports get published
+    return "\n".join(lines[:_LONGEST_STACK]).replace(f" in {here}", " in ")
 
 
 def _thrown_at(error: Any) -> source.Place | None:
@@ -42,7 +49,8 @@ def _raise(error: BaseException) -> NoReturn:
 
 def rethrow(error: Any, otherwise: source.Place) -> NoReturn:
     """Raise a managed exception as a Python one, with the same name, from the same line."""
-    name, _, rest = text(error).partition(": ")
+    name = error.GetType().ToString()
+    rest = text(error).removeprefix(name).lstrip(": ")
     twin = type(name, (RuntimeError,), {"__module__": "builtins"})(rest)
     places.stand_in(_thrown_at(error) or otherwise)(_raise, twin)
     raise twin
@@ -51,7 +59,7 @@ def rethrow(error: Any, otherwise: source.Place) -> NoReturn:
 def failure(what: str, error: Any, thread: str = "") -> Failed:
     where = _thrown_at(error)
     lines = [source.describe(where, thread, "raised here")] if where else []
-    return Failed(f"{what} died of {text(error)}".strip(), lines)
+    return Failed(f"{what} died of {text(error)}", lines)
 
 
 def would_be_caught(at_the_latest: bool) -> bool:
@@ -59,12 +67,15 @@ def would_be_caught(at_the_latest: bool) -> bool:
 
     It is caught `at_the_latest` if the kit has called the sink.
     """
-    for method, offset in places.stack():
+    for method, offset in itertools.dropwhile(lambda frame: not bridge.is_render(frame[0]), places.stack()):
         if method.Attributes.HasFlag(MethodAttributes.PinvokeImpl):
             return False
         body = method.GetMethodBody() if places.is_users(method.Module.Assembly) else None
         for clause in body.ExceptionHandlingClauses if body else ():
-            catches = clause.Flags in (ExceptionHandlingClauseOptions.Clause, ExceptionHandlingClauseOptions.Filter)
+            catches = clause.Flags in (
+                ExceptionHandlingClauseOptions.Clause,
+                ExceptionHandlingClauseOptions.Filter,
+            )
             if catches and clause.TryOffset <= offset < clause.TryOffset + clause.TryLength:
                 return True
     return at_the_latest
@@ -91,7 +102,6 @@ def collect_tasks() -> None:
     GC.WaitForPendingFinalizers()
 
 
-@functools.cache
 def listen(died: Callable[[str, Any], None]) -> None:
     """Call `died` with the name of each thread or task that an exception ends, and with the exception."""
 

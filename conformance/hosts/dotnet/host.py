@@ -11,14 +11,32 @@ from System import Environment
 from System import Exception as ManagedError
 
 from conformance.findings import Incident, NotApplicable
-from conformance.hosts.dotnet import arguments, assembly, errors, meter, places, rendering, shape, stands
-from conformance.hosts.dotnet import system_calls, waiting
+from conformance.hosts.dotnet import (
+    arguments,
+    assembly,
+    errors,
+    meter,
+    places,
+    rendering,
+    shape,
+    stands,
+    system_calls,
+    waiting,
+)
+from conformance.hosts.dotnet.pump_watch import PumpWatch
 from conformance.hosts.dotnet.sink import ManagedSink
 from conformance.lab import Lab, Subject
 from conformance.trial import Trial
 
 if TYPE_CHECKING:
     from conformance.checks.rule3 import Watch
+
+
+_FIXES = {
+    "buffers-are-valid": "Pass a span whose length is a multiple of Format.Channels.",
+    "rendering-does-not-allocate": "Allocate in the constructor or Start. Look for new, boxing, lambdas that "
+    "capture, LINQ, strings and await, in all that the thread runs between two render calls.",
+}
 
 
 def _not_examined() -> dict[str, list[str]]:
@@ -41,7 +59,9 @@ def _not_examined() -> dict[str, list[str]]:
         "rendering-goes-on-during-pump": [lock],
         "rendering-does-not-allocate": [native],
         "rendering-touches-no-file": [native],
-        "pump-does-not-wait": ["A sleep, or a wait that ends in time, in under half of the pumps (rule 4)."],
+        "pump-does-not-wait": [
+            "In under half of the pumps: a spin, a wait that is satisfied, or a very short sleep (rule 4)."
+        ],
         "dispose-waits-for-render": [
             "A time-out of over 2 s that is polled, or kept by a timer or by native code (rule 5)."
         ],
@@ -56,6 +76,7 @@ class ManagedCode:
     def __init__(self) -> None:
         self.libraries = {".NET": Environment.Version.ToString()}
         self.not_examined = _not_examined()
+        self.fixes = _FIXES
         self._lab: Lab | None = None
         errors.listen(self._died)
 
@@ -89,6 +110,9 @@ class ManagedCode:
             raise NotApplicable("Only on Linux can the kit stop the main thread inside managed code.")
         return stands.RandomStands(trial)
 
+    def wait_watch(self) -> PumpWatch:
+        return PumpWatch()
+
     def metering(self, watch: "Watch") -> AbstractContextManager[meter.Meter]:
         return meter.metering(watch)
 
@@ -105,4 +129,6 @@ def subject(path: Path, name: str, given: dict[str, str]) -> Subject:
         raise assembly.unloadable(path, error) from None
     places.culprit(places.stack())  # the first walk is slow, and would make the first render call late
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    return Subject(lambda: partial(ManagedSink, maker, values()), source_digest=f"sha256:{digest}", opaque=_CODE)
+    return Subject(
+        lambda: partial(ManagedSink, maker, values()), source_digest=f"sha256:{digest}", opaque=_CODE
+    )

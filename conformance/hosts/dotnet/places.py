@@ -6,6 +6,7 @@ A frame that bears a C# file, line and method therefore makes every one of them 
 
 import builtins
 import functools
+import linecache
 import types
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +33,7 @@ def is_users(assembly: Any) -> bool:
 
 @functools.cache
 def _symbols(path: str) -> tuple[Any, Any] | None:
-    """The reader of an assembly's portable pdb, beside or inside it, and the owner of that reader's memory."""
+    """The reader of an assembly's portable pdb, beside or inside it, and the owner of its memory."""
     opener = Func[String, Stream](lambda pdb: File.OpenRead(pdb) if File.Exists(pdb) else None)
     try:
         found, provider, _ = PEReader(File.OpenRead(path)).TryOpenAssociatedPortablePdb(path, opener)
@@ -55,6 +56,12 @@ def place(method: Any, offset: int = 0) -> Place:
     while owner is not None and owner.Name.startswith("<") and owner.DeclaringType is not None:
         owner = owner.DeclaringType  # the compiler's class for a lambda or an async method
     return file, line, f"{owner.Name if owner else ''}.{method.Name.rpartition('.')[2]}"
+
+
+def definition(method: Any) -> Place:
+    """A method's first line. A debug build says that this is its opening brace."""
+    file, line, name = place(method)
+    return file, line - (line > 1 and linecache.getline(file, line).strip() == "{"), name
 
 
 def stack(error: Any = None) -> list[tuple[Any, int]]:

@@ -4,7 +4,6 @@ import atexit
 import json
 import os
 from pathlib import Path
-from unittest import mock
 
 from conformance.runner.target import LoadError
 
@@ -26,6 +25,7 @@ _CONFIGURATION = {
 }
 _ENVIRONMENT = {
     "DOTNET_EnableDiagnostics": "0",  # or each worker would leave a socket and two pipes behind
+    "DOTNET_EnableWriteXorExecute": "0",  # which slows the start of each worker
     "DOTNET_LTTNG": "0",
 }
 _LIBRARIES = ("System.Reflection.Metadata", "System.Diagnostics.StackTrace")
@@ -43,14 +43,18 @@ def start(scratch: Path) -> None:
         return
     configuration = scratch / "audiosink.runtimeconfig.json"
     configuration.write_text(json.dumps(_CONFIGURATION))
+    added = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
+    os.environ.update(added)
     try:
-        with mock.patch.dict(os.environ, {**_ENVIRONMENT, **os.environ}):
-            pythonnet.load(clr_loader.get_coreclr(runtime_config=configuration))
+        pythonnet.load(clr_loader.get_coreclr(runtime_config=configuration))
     except Exception as error:
         raise LoadError(
             f"no .NET runtime could be started. Install .NET {_OLDEST} or later, and put dotnet on PATH or "
             f"set DOTNET_ROOT to its folder. The cause: {error}"
         ) from None
+    finally:
+        for name in added:
+            del os.environ[name]
     atexit.unregister(pythonnet.unload)  # which a thread that a faulty sink has left would crash
     import clr
 

@@ -38,8 +38,9 @@ def render_type(start: Any) -> Any:
     """The delegate type that `Start` takes, if it is a void one that takes a Span<float>."""
     cls = start.GetParameters()[0].ParameterType
     invoke = cls.GetMethod("Invoke") if cls.BaseType and cls.BaseType.Name == "MulticastDelegate" else None
-    takes = [each.ParameterType for each in invoke.GetParameters()] if invoke else []
-    return cls if takes == [bridge.SPAN] and invoke.ReturnType.Equals(bridge.VOID) else None
+    if invoke is None or not invoke.ReturnType.Equals(bridge.VOID):
+        return None
+    return cls if [each.ParameterType for each in invoke.GetParameters()] == [bridge.SPAN] else None
 
 
 def _fits(method: Any, name: str) -> bool:
@@ -78,7 +79,7 @@ def members(cls: Any) -> dict[str, Member]:
     found = {}
     for key, name in MEMBERS.items():
         if method := next((each for each in methods if _fits(each, name)), None):
-            found[key] = Member(method, places.place(_implementation(cls, method)))
+            found[key] = Member(method, places.definition(_implementation(cls, method)))
     while cls is not None:
         _compile(cls)
         cls = cls.BaseType
@@ -94,7 +95,7 @@ def _part(value: Any, name: str) -> Any:
 
 
 def in_python(name: str, value: Any) -> Any:
-    """A property's value as the contract's type. Anything that is not one is left for the checks to refuse."""
+    """A property's value as the contract's type. Anything else is left for the checks to refuse."""
     if name == "format" and hasattr(value, "GetType"):
         return AudioFormat(_part(value, "SampleRate"), _part(value, "Channels"))
     if name == "schedule" and isinstance(value, Enum):

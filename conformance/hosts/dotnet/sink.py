@@ -41,13 +41,15 @@ tracing.ENTRIES.add(_run.__code__)  # so that a pump is one line to whatever obs
 class ManagedSink:
     def __init__(self, maker: Any, values: Any) -> None:
         target = () if maker.IsConstructor else (None,)
-        self.instance = _invoke(places.place(maker), maker.Invoke, *target, values)
+        self.instance = _invoke(places.definition(maker), maker.Invoke, *target, values)
         if not hasattr(self.instance, "GetType"):
             raise TypeError(f"{maker.Name} returned {self.instance!r}, not a sink")
         self.members = shape.members(self.instance.GetType())
         for name in self.members.keys() & {"pump", "dispose"}:
             member = self.members[name]
-            setattr(self, name, functools.partial(_run, member.place, bridge.action(member.method, self.instance)))
+            setattr(
+                self, name, functools.partial(_run, member.place, bridge.action(member.method, self.instance))
+            )
         if "start" in self.members:
             self._render_type = shape.render_type(self.members["start"].method)
             self.start = self._start

@@ -45,7 +45,9 @@ class RandomStands(Stands):
     def __init__(self, trial: Trial) -> None:
         super().__init__(trial)
         sink = trial.sink
-        self._actions = {name: bridge.action(sink.members[name].method, sink.instance) for name in set(_TURNS)}
+        self._actions = {
+            name: bridge.action(sink.members[name].method, sink.instance) for name in set(_TURNS)
+        }
         self._fewest = min(_FEWEST, max(len(_TURNS), _LONGEST_FOR_THE_FEWEST / 2 / self._gap))
         self._rounds = 0
         waiting.hear(False)  # which would bring the main thread into Python

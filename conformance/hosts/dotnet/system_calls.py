@@ -19,10 +19,14 @@ from conformance.hosts.page import HostError
 
 AVAILABLE = sys.platform == "linux" and sys.maxsize > 2**32
 
-_BY_PATH = ("open", "opendir", "stat", "lstat", "xstat", "lxstat", "access", "readlink", "realpath")
-_BY_PATH += ("mkdir", "rmdir", "unlink", "rename", "link", "symlink", "chmod")
-_BY_DESCRIPTOR = ("read", "write", "pread", "pwrite", "preadv", "pwritev", "lseek", "fstat", "fxstat")
-_BY_DESCRIPTOR += ("fsync", "ftruncate")
+_BY_PATH = (
+    *("open", "opendir", "stat", "lstat", "xstat", "lxstat", "access", "readlink", "realpath"),
+    *("mkdir", "rmdir", "unlink", "rename", "link", "symlink", "chmod"),
+)
+_BY_DESCRIPTOR = (
+    *("read", "write", "pread", "pwrite", "preadv", "pwritev"),
+    *("lseek", "fstat", "fxstat", "fsync", "ftruncate"),
+)
 _ALLOCATING = ("malloc", "calloc", "realloc", "aligned_alloc")
 _VERSIONED = ("xstat", "lxstat", "fxstat")  # old names, which take a version first
 
@@ -86,7 +90,9 @@ def _spy(name: str, original: Callable[..., int]) -> Any:
 def _redirections() -> list[tuple[Any, int, Any]]:
     """Each word, its own value and its spy. Spies are kept for good, since a thread may still be in one."""
     found = []
-    for symbol, word in _imports(os.path.join(RuntimeEnvironment.GetRuntimeDirectory(), "libSystem.Native.so")):
+    for symbol, word in _imports(
+        os.path.join(RuntimeEnvironment.GetRuntimeDirectory(), "libSystem.Native.so")
+    ):
         name = symbol.removeprefix("__").removesuffix("64")
         if name in (*_BY_PATH, *_BY_DESCRIPTOR, *_ALLOCATING):
             page = ctypes.c_void_p(ctypes.addressof(word) & -mmap.PAGESIZE)
@@ -98,7 +104,7 @@ def _redirections() -> list[tuple[Any, int, Any]]:
 
 @contextmanager
 def watching(wanted: Callable[[], bool], tell: Callable[[str, str], None]) -> Iterator[None]:
-    """On a thread that is `wanted`, `tell` gets the kind of each call, `file` or `allocation`, and its story."""
+    """On a thread that is `wanted`, `tell` gets `file` or `allocation` for each call, and what it does."""
     redirections = _redirections() if AVAILABLE else []
     _listeners[:] = [(wanted, tell)]
     for word, _, spy in redirections:

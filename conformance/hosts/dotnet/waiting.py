@@ -4,6 +4,7 @@ The runtime hands them to the thread's SynchronizationContext: a contended lock,
 event, a semaphore, a monitor or a task. Thread.Sleep is not among them.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -14,7 +15,6 @@ from conformance.instruments import threads, tracing, waits
 from conformance.instruments.threads import Wait
 
 _TIMED_OUT = 258
-_LOCKS = ("Lock", "Mutex", "ReaderWriterLockSlim")
 
 
 class _Heard:
@@ -37,15 +37,11 @@ def hear(on: bool) -> None:
 
 
 def _is_for_a_lock(stack: list[tuple[Any, int]]) -> bool:
-    for method, _ in stack:
-        if places.is_users(method.Module.Assembly):
-            break
-        owner = method.DeclaringType.Name if method.DeclaringType else ""
-        if owner in _LOCKS or "Enter" in method.Name:
-            return True
-        if "Wait" in method.Name and owner in ("Monitor", "WaitHandle") or owner == "Thread":
-            return False
-    return True  # older runtimes show no frame for Monitor.Enter
+    """By the name of what the user's code called. Older runtimes show no frame for Monitor.Enter."""
+    inner = list(itertools.takewhile(lambda frame: not places.is_users(frame[0].Module.Assembly), stack))
+    called = inner[-1][0]
+    owner = called.DeclaringType.FullName if called.DeclaringType else ""
+    return "Enter" in called.Name or owner in ("System.Threading.SemaphoreSlim", "ConformanceKit.Waits")
 
 
 def _on_wait(milliseconds: int) -> int:

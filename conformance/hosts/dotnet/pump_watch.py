@@ -1,0 +1,86 @@
+"""Rule 4: sees a managed Pump sleep or spin. Its other waits reach the watch as the kit's own."""
+
+import statistics
+import threading
+import time
+from types import FrameType
+
+from System.Threading import Thread
+from System.Threading import ThreadState as ManagedState
+
+from conformance.instruments import real, threads
+from conformance.instruments.source import Place
+from conformance.instruments.threads import ThreadState
+from conformance.instruments.wait_watch import Waiting, WaitWatch
+from conformance.trial import FRAME
+
+_LOOK_EVERY = 0.001
+_LOOKS = 3  # in a row, since the state is also set for a moment around a yield or a wait
+_IDLE = 30  # seconds without a pump, after which the looker ends
+_SPIN_CPU, _SPIN_RATIO, _SPIN_PUMPS = 0.0005, 10, 20
+
+
+class PumpWatch(WaitWatch):
+    """To it, a pump is one line, interrupted by render calls and waits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._main, self._managed = threads.current(), Thread.CurrentThread
+        self._pump: Place | None = None
+        self._cpu_at = self._left_at = 0.0
+        self._cpu: dict[bool, list[float]] = {True: [], False: []}
+        """What each pump cost, by whether the host had rested before it."""
+        self._costs = self._cpu[True]
+        self._slept: list[tuple[Place, int]] = []
+        self._looker: int | None = None
+        self._looker_busy = 0
+        self._in_line = real.allocate_lock()  # released to wake the looker
+        self._in_line.acquire()
+        real.start_new_thread(self._look, ())
+
+    def pump_begins(self, usual_seconds: float) -> None:
+        self._costs = self._cpu[real.now() - self._left_at > FRAME / 2]
+        self._costs.append(0.0)
+        super().pump_begins(usual_seconds)
+
+    def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
+        if thread is not self._main:
+            return
+        if self._line:
+            self._costs[-1] += time.thread_time() - self._cpu_at
+        super().step(thread, frame, event)
+        if self._line and self._in_line.locked():
+            self._in_line.release()
+        self._pump = self._line or self._pump
+        self._left_at, self._cpu_at = real.now(), time.thread_time()
+
+    def _look(self) -> None:
+        """The runtime marks a thread that sleeps, and not one that a collection or the JIT holds up."""
+        self._looker = threading.get_native_id()
+        while self._in_line.acquire(timeout=_IDLE):
+            began, looks = self._line_began, 0
+            while looks < _LOOKS:
+                real.sleep(_LOOK_EVERY)
+                if not (line := self._line) or self._line_began is not began:
+                    break
+                asleep = self._managed.ThreadState.HasFlag(ManagedState.WaitSleepJoin)
+                asleep = asleep and not threads.runnable(self._main.native_id)
+                looks = looks + 1 if asleep and self._line_began is began and self._line else 0
+            else:
+                assert line
+                self._slept.append((line, self.pumps))
+
+    def _idle_seconds(self) -> float:
+        """The looker's own work does not count."""
+        before, self._looker_busy = self._looker_busy, threads.busy_ns(self._looker) if self._looker else 0
+        return super()._idle_seconds() + (self._looker_busy - before) / 1e9
+
+    def verdict(self) -> Waiting | None:
+        if self._slept:
+            return Waiting("sleeps", self._slept[0][0], len(set(self._slept)))
+        if (found := super().verdict()) or not self._pump or min(map(len, self._cpu.values())) < _SPIN_PUMPS:
+            return found
+        # Work does not shrink when more time has passed since the last pump. A spin does.
+        rested, hurried = (statistics.median(self._cpu[each]) for each in (True, False))
+        spins = hurried > max(_SPIN_CPU, _SPIN_RATIO * rested)
+        return Waiting("spins until time has passed", self._pump, len(self._cpu[False])) if spins else None

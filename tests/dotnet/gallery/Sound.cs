@@ -1,0 +1,105 @@
+// Near misses, which must pass.
+using System.IO.Pipes;
+
+namespace Gallery;
+
+public class RetriedJoin : OwnThread
+{
+    public override void Dispose()
+    {
+        Disposed = true;
+        while (Thread?.Join(50) == false) { }
+    }
+}
+
+/// <summary>Takes a lock in Pump, and makes garbage there, neither of which concerns rendering.</summary>
+public class PrivateLock : OwnThread
+{
+    private readonly object _gate = new();
+    public object Garbage;
+
+    public override void Pump()
+    {
+        lock (_gate) Garbage = new byte[64];
+    }
+}
+
+/// <summary>Another thread allocates, collects and touches files, and the samples go down a pipe.</summary>
+public class NoisyNeighbour : HostPump
+{
+    private readonly AnonymousPipeServerStream _pipe = new(PipeDirection.Out);
+    private Thread _neighbour;
+
+    protected override void Begin()
+    {
+        (_neighbour = new Thread(() =>
+        {
+            while (!Disposed)
+            {
+                try { File.ReadAllBytes("/no/such/file"); } catch (DirectoryNotFoundException) { }
+                GC.Collect();
+                Thread.Sleep(10);
+            }
+        })).Start();
+        base.Begin();
+    }
+
+    protected override void Fill()
+    {
+        base.Fill();
+        _pipe.WriteByte(0);
+    }
+
+    public override void Dispose()
+    {
+        Disposed = true;
+        _neighbour?.Join();
+    }
+}
+
+/// <summary>Code with a string in it, which is first compiled after the late block.</summary>
+public class CountsUnderruns : OwnThread
+{
+    private int _blocks;
+
+    protected override void Fill()
+    {
+        Render(Block);
+        if (++_blocks > 20 && Device.QueuedFrames == 0) Underruns.Note();
+        Device.Write(Block);
+    }
+}
+
+public static class Underruns
+{
+    public static string Latest;
+
+    public static void Note() => Latest = "The device ran dry.";
+}
+
+public class OnATimer : OwnThread
+{
+    private readonly object _renderers = new();
+    private Timer _timer;
+
+    protected override void Begin() => _timer = new Timer(Tick, null, 0, 5);
+
+    private void Tick(object _)
+    {
+        if (!Monitor.TryEnter(_renderers)) return;
+        try
+        {
+            while (!Disposed && HasRoom) Fill();
+        }
+        finally
+        {
+            Monitor.Exit(_renderers);
+        }
+    }
+
+    public override void Dispose()
+    {
+        lock (_renderers) Disposed = true;
+        _timer?.Dispose();
+    }
+}

@@ -1,0 +1,34 @@
+"""Quicker ways to the kit than its command, which runs every scenario for many a check."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from conformance.catalogue import all_checks
+from conformance.runner.scheduler import Scheduler
+from conformance.settings import Settings
+
+
+def together(function, cases, at_once=6):
+    """Most of a scenario is waiting."""
+    with ThreadPoolExecutor(at_once) as pool:
+        return dict(zip(cases, pool.map(function, cases), strict=True))
+
+
+def load_error(target, **arguments):
+    with closing(Scheduler(Settings(target, arguments), in_process=False)) as scheduler:
+        return scheduler.load().error
+
+
+def run(target, check="buffers-are-valid", timeout=10.0, **arguments):
+    """Run the scenario of one check in a worker, after the first run."""
+    with closing(Scheduler(Settings(target, arguments, timeout=timeout), in_process=False)) as scheduler:
+        assert scheduler.load().error is None
+        scheduler.plan({all_checks()[check].scenario})
+        while scheduler.finished != scheduler.planned:
+            scheduler.advance()
+        return scheduler
+
+
+def failures(scheduler):
+    records = {**scheduler.records, **scheduler.incidents}
+    return {id: record.finding for id, record in records.items() if record.finding.outcome == "failed"}

@@ -1,0 +1,98 @@
+"""What the kit sees inside managed code: for each instrument, faults and near misses."""
+
+import sys
+
+import pytest
+
+from tests.dotnet.running import failures, run, together
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="these instruments need Linux")
+
+
+def assert_judged(gallery, cases):
+    """A case is a sink, its arguments, a check, and what the failure says, or None for a pass."""
+
+    def judge(number):
+        name, arguments, check, _ = cases[number]
+        return run(f"{gallery}:Gallery.{name}", check, **arguments)
+
+    for number, scheduler in together(judge, range(len(cases))).items():
+        name, _, check, words = cases[number]
+        failed = failures(scheduler)
+        if words is None:
+            assert not failed, name
+            assert scheduler.records[check].finding.outcome == "passed", (name, scheduler.records[check])
+        else:
+            assert list(failed) == [check], (name, scheduler.records[check])
+            assert words in failed[check].message, name
+            assert any(line.source.endswith("// at fault") for line in failed[check].lines), name
+
+
+@linux_only
+def test_locks_allocation_and_files(gallery, tmp_path):
+    stands, allocation, files = (
+        "rendering-goes-on-during-pump",
+        "rendering-does-not-allocate",
+        "rendering-touches-no-file",
+    )
+    log = tmp_path / "log"
+    assert_judged(
+        gallery,
+        [
+            ("LockNeverHeldAcrossRender", {}, stands, "Rendering stopped"),
+            ("PrivateLock", {}, stands, None),
+            ("BoxInPump", {}, allocation, "allocates 24 managed bytes"),
+            ("AllocatesOnceAfterALateBlock", {}, allocation, "allocates 24 managed bytes"),
+            ("NativeBufferPerBlock", {}, allocation, "native memory"),
+            ("CountsUnderruns", {}, allocation, None),
+            ("WritesAnOpenFile", {"path": str(log)}, files, f"pwrite on {log}"),
+            ("LooksForAFile", {}, files, "stat on /no/such/mute"),
+            ("Prints", {}, files, "write on the console"),
+            ("NoisyNeighbour", {}, files, None),
+        ],
+    )
+
+
+@linux_only
+def test_pump(gallery):
+    waits = "pump-does-not-wait"
+    assert_judged(
+        gallery,
+        [
+            ("NoisyNeighbour", {}, waits, None),
+            ("SleepsNowAndThen", {}, waits, "pump sleeps"),
+            ("WaitsForTheDevice", {}, waits, "waits for a time-out"),
+            ("SpinsForTheDevice", {}, waits, "spins"),
+            ("BlocksInNativeCode", {}, waits, "blocks in native code"),
+            ("WorksInPump", {}, "pump-is-free", "The limit is 200 µs"),
+        ],
+    )
+
+
+def test_dispose(gallery):
+    waits = "dispose-waits-for-render"
+    assert_judged(
+        gallery,
+        [
+            ("DisposeHangs", {"timeout": 3.0}, "dispose-returns", "did not return"),
+            ("RetriedJoin", {}, waits, None),
+            ("OnATimer", {}, waits, None),
+            ("TimedJoin", {"milliseconds": "60000"}, waits, "in flight"),
+            ("SleepsInsteadOfJoining", {}, waits, "in flight"),
+        ],
+    )
+
+
+def test_exceptions(gallery):
+    crashes, restarts = "never-crashes", "no-restart-after-dispose"
+    assert_judged(
+        gallery,
+        [
+            ("OwnThread", {}, restarts, None),  # the kit's own exception does not end the process
+            ("RestartsAfterAnError", {}, restarts, "after an error in render"),
+            ("ThrowsOnItsThread", {}, crashes, "The device is gone.\n   at Gallery.ThrowsOnItsThread.Fill()"),
+            ("ThrowsInATask", {}, crashes, "A task died of System.InvalidOperationException"),
+            ("ThrowsInPump", {}, crashes, "pump raised System.NullReferenceException"),
+            ("PartialFrame", {}, "buffers-are-valid", "partial frame"),
+        ],
+    )
