@@ -66,8 +66,8 @@ class Lab:
 
     def report(self, incident: Incident, finding: Failed) -> None:
         if incident not in self.incidents:
+            self.runner.incident(incident, finding)  # first, since a scenario may end on seeing it below
             self.incidents.add(incident)
-            self.runner.incident(incident, finding)
 
     def _page(self, audible: bool) -> HostedPage:
         return SimulatedPage(recording=audible)
