@@ -17,7 +17,7 @@ from conformance.trial import FRAME
 _LOOK_EVERY = 0.001
 _LOOKS = 3  # in a row, since the state is also set for a moment around a yield or a wait
 _IDLE = 30  # seconds without a pump, after which the looker ends
-_SPIN_CPU, _SPIN_RATIO, _SPIN_PUMPS = 0.0005, 10, 20
+_SPIN_CPU, _SPIN_RATIO, _SPIN_PUMPS = 0.0005, 5, 20
 
 
 class PumpWatch(WaitWatch):
@@ -81,6 +81,6 @@ class PumpWatch(WaitWatch):
         if (found := super().verdict()) or not self._pump or min(map(len, self._cpu.values())) < _SPIN_PUMPS:
             return found
         # Work does not shrink when more time has passed since the last pump. A spin does.
-        rested, hurried = (statistics.median(self._cpu[each]) for each in (True, False))
+        rested, hurried = (statistics.quantiles(self._cpu[each])[2] for each in (True, False))
         spins = hurried > max(_SPIN_CPU, _SPIN_RATIO * rested)
         return Waiting("spins until time has passed", self._pump, len(self._cpu[False])) if spins else None

@@ -97,17 +97,15 @@ public class BoxInPump : HostPump
 
 public class AllocatesOnceAfterALateBlock : OwnThread
 {
+    private int _blocks;
     public object Note;
 
     protected override void Fill()
     {
         Render(Block); // at fault
-        if (_begun && Device.QueuedFrames == 0) Note ??= new object();
+        if (++_blocks > 20 && Device.QueuedFrames == 0) Note ??= new object();
         Device.Write(Block);
-        _begun = true;
     }
-
-    private bool _begun;
 }
 
 public unsafe class NativeBufferPerBlock : OwnThread
