@@ -24,8 +24,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option(
         "--sink",
         metavar="MODULE:CLASS",
-        help="certify this sink; also MODULE:FACTORY or FILE.py:CLASS. With no test paths, nothing else is "
-        "run. Repeatable.",
+        help="certify this sink; also MODULE:FACTORY, FILE.py:CLASS or FILE.dll:NAMESPACE.CLASS. With no "
+        "test paths, nothing else is run. Repeatable.",
         **many,
     )
     option(

@@ -35,7 +35,8 @@ ALLOWANCES: dict[Rule, str] = {
         "if memory does not grow. Allocation and files are free in the constructor, start and dispose, on "
         "other threads, during the warm-up (the shorter of 16 blocks and 0.25 s), and between the render "
         "calls of an offline sink. Samples may be written to a pipe, socket or device node. The kit's own "
-        "allocations are not counted. The watch ends after 400 blocks or 2 s."
+        "allocations are not counted. The watch ends after 400 blocks or 2 s. A C# sink is allowed no "
+        "temporaries."
     ),
     "4": (
         "On a SINK_THREAD sink, pump may test a flag or raise a stored error, within a median of 200 µs of "

@@ -44,6 +44,8 @@ def test_locks_allocation_and_files(gallery, tmp_path):
             ("BoxInPump", {}, allocation, "allocates 24 managed bytes"),
             ("AllocatesOnceAfterALateBlock", {}, allocation, "allocates 24 managed bytes"),
             ("NativeBufferPerBlock", {}, allocation, "native memory"),
+            ("ArrayPerTick", {}, allocation, "managed bytes"),
+            ("OnATimer", {}, allocation, None),
             ("CountsUnderruns", {}, allocation, None),
             ("WritesAnOpenFile", {"path": str(log)}, files, f"pwrite on {log}"),
             ("LooksForAFile", {}, files, "stat on /no/such/mute"),
@@ -76,7 +78,6 @@ def test_dispose(gallery):
         [
             ("DisposeHangs", {"timeout": 3.0}, "dispose-returns", "did not return"),
             ("RetriedJoin", {}, waits, None),
-            ("OnATimer", {}, waits, None),
             ("TimedJoin", {"milliseconds": "60000"}, waits, "in flight"),
             ("SleepsInsteadOfJoining", {}, waits, "in flight"),
         ],
@@ -88,7 +89,7 @@ def test_exceptions(gallery):
     assert_judged(
         gallery,
         [
-            ("OwnThread", {}, restarts, None),  # the kit's own exception does not end the process
+            ("CatchesOnlyCancellation", {}, restarts, None),
             ("RestartsAfterAnError", {}, restarts, "after an error in render"),
             ("ThrowsOnItsThread", {}, crashes, "The device is gone.\n   at Gallery.ThrowsOnItsThread.Fill()"),
             ("ThrowsInATask", {}, crashes, "A task died of System.InvalidOperationException"),

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from System import GC, AppDomain, Delegate, Exception, Func, Type
+from System import GC, AppDomain, Delegate, Exception, Func, InvalidOperationException, Type
 from System.Reflection import ExceptionHandlingClauseOptions, MethodAttributes, TargetInvocationException
 from System.Threading import Thread
 from System.Threading.Tasks import Task, TaskScheduler
@@ -21,6 +21,7 @@ _KIT_FRAMES = (
     "at System.RuntimeMethodHandle.",
 )
 _LONGEST_STACK = 40
+_THROWS = (b"\x7a", b"\xfe\x1a")  # throw and rethrow, in IL
 _HANDLING = Type.GetType("System.Runtime.ExceptionServices.ExceptionHandling")  # since .NET 10
 
 SURVIVABLE = _HANDLING is not None
@@ -62,8 +63,21 @@ def failure(what: str, error: Any, thread: str = "") -> Failed:
     return Failed(f"{what} died of {text(error)}", lines)
 
 
+def _swallows(body: Any, offset: int) -> bool:
+    """Whether a clause around that offset is sure to catch the kit's exception, and throws nothing."""
+    for clause in body.ExceptionHandlingClauses:
+        if (
+            clause.Flags == ExceptionHandlingClauseOptions.Clause
+            and clause.TryOffset <= offset < clause.TryOffset + clause.TryLength
+            and clause.CatchType.IsAssignableFrom(bridge.typeof(InvalidOperationException))
+        ):
+            handler = bytes(body.GetILAsByteArray())[clause.HandlerOffset :][: clause.HandlerLength]
+            return not any(opcode in handler for opcode in _THROWS)
+    return False
+
+
 def would_be_caught(at_the_latest: bool) -> bool:
-    """Whether an exception out of this render call would meet a catch clause, and no native code before it.
+    """Whether an exception out of this render call would be caught before it met native code.
 
     It is caught `at_the_latest` if the kit has called the sink.
     """
@@ -71,13 +85,8 @@ def would_be_caught(at_the_latest: bool) -> bool:
         if method.Attributes.HasFlag(MethodAttributes.PinvokeImpl):
             return False
         body = method.GetMethodBody() if places.is_users(method.Module.Assembly) else None
-        for clause in body.ExceptionHandlingClauses if body else ():
-            catches = clause.Flags in (
-                ExceptionHandlingClauseOptions.Clause,
-                ExceptionHandlingClauseOptions.Filter,
-            )
-            if catches and clause.TryOffset <= offset < clause.TryOffset + clause.TryLength:
-                return True
+        if body and _swallows(body, offset):
+            return True
     return at_the_latest
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -113,8 +113,15 @@ class ManagedCode:
     def wait_watch(self) -> PumpWatch:
         return PumpWatch()
 
-    def metering(self, watch: "Watch") -> AbstractContextManager[meter.Meter]:
-        return meter.metering(watch)
+    @contextmanager
+    def metering(self, watch: "Watch") -> Iterator[meter.Meter]:
+        with meter.metering(watch) as running:
+            yield running
+        self.not_examined = _not_examined()
+        if running.pooled:
+            self.not_examined["rendering-does-not-allocate"].append(
+                "Rare, small allocations on the thread pool, which may be the pool's own (rule 3)."
+            )
 
 
 _CODE = ManagedCode()

@@ -5,12 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from System.Threading import Thread
+
 from conformance.hosts.dotnet import bridge, places, system_calls, waiting
 from conformance.instruments import real, source, threads
 from conformance.instruments.source import Place
 
 if TYPE_CHECKING:
     from conformance.checks.rule3 import Watch
+
+_POOL_BYTES, _POOL_TIMES, _POOL_SHARE = 4096, 25, 0.05
 
 
 @dataclass
@@ -30,6 +34,8 @@ class Meter:
         self._running: dict[int, Stretch] = {}
         self._settled: set[threads.ThreadState] = set()
         self.stretches = 0
+        self.pooled = 0
+        """How many of them allocated on a thread of the pool."""
 
     def start(self) -> None:
         """This thread is about to run the sink's code."""
@@ -56,10 +62,17 @@ class Meter:
         for kind, (what, line) in stretch.calls.items():
             lines = [source.describe(line or where, name, what)]
             self._watch.fail(kind, f"The rendering thread {what}", lines)
-        if stretch.allocated:
+        if stretch.allocated and not self._is_the_pools(stretch.allocated):
             what = f"allocates {stretch.allocated:,} managed bytes"
             lines = [source.describe(where, name, f"{what} {when}")]
             self._watch.fail("allocation", f"The rendering thread {what}", lines)
+
+    def _is_the_pools(self, allocated: int) -> bool:
+        """Between work items the thread pool allocates now and then, as when a late block makes it grow."""
+        if not Thread.CurrentThread.IsThreadPoolThread:
+            return False
+        self.pooled += 1
+        return allocated <= _POOL_BYTES and self.pooled < max(_POOL_TIMES, self.stretches * _POOL_SHARE)
 
     def is_measuring(self) -> bool:
         return real.get_ident() in self._running

@@ -108,6 +108,11 @@ public class AllocatesOnceAfterALateBlock : OwnThread
     }
 }
 
+public class ArrayPerTick : OnATimer
+{
+    protected override void Fill() { Render(new float[Block.Length]); Device.Write(Block); } // at fault
+}
+
 public unsafe class NativeBufferPerBlock : OwnThread
 {
     protected override void Fill()

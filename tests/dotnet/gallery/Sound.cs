@@ -77,6 +77,24 @@ public static class Underruns
     public static void Note() => Latest = "The device ran dry.";
 }
 
+/// <summary>It would not survive an exception of another type, and need not.</summary>
+public class CatchesOnlyCancellation : OwnThread
+{
+    private readonly ManualResetEventSlim _ended = new();
+
+    protected override void Run()
+    {
+        try { base.Run(); } catch (OperationCanceledException) { }
+        _ended.Set();
+    }
+
+    public override void Dispose()
+    {
+        Disposed = true;
+        if (Thread is not null) _ended.Wait();
+    }
+}
+
 public class OnATimer : OwnThread
 {
     private readonly object _renderers = new();
