@@ -256,7 +256,9 @@ def watch_heap(lab: Lab) -> Seen:
 def rendering_does_not_allocate(seen: Seen) -> Finding:
     """No line on the rendering thread allocates over 1,024 bytes, even if they are freed at once."""
     clean = (
-        f"No line allocated over {seen.line_limit:,} bytes." if seen.line_limit else "The sink allocated nothing."
+        f"No line allocated over {seen.line_limit:,} bytes."
+        if seen.line_limit
+        else "The sink allocated nothing."
     )
     return seen.judge("allocation", clean)
 
