@@ -8,9 +8,7 @@ from tests.kit.running import certify
 # The sink, the check that it fails, and what the message says.
 FAULTY = [
     ("SharedLock", "pump-returns-during-render", "could not return"),
-    ("SharedSemaphore", "pump-returns-during-render", "could not return"),
     ("SleepsInPump", "pump-does-not-wait", "pump "),
-    ("UnderReportsLatency", "stays-within-latency", "latency_frames is 512"),
     ("TwoThreads", "no-overlap-after-a-late-block", "overlapped"),
     ("ArrayPerBlock", "rendering-does-not-allocate", "2,072 managed bytes"),
     ("NoJoin", "dispose-waits-for-render", "in flight"),
@@ -33,7 +31,7 @@ def test_the_examples_are_conformant(built):
 
 
 def test_each_fault_fails_its_check_at_its_line(gallery):
-    runs = together(lambda case: certify(f"{gallery}:Gallery.{case[0]}", "-k", case[1]), FAULTY, at_once=3)
+    runs = together(lambda case: certify(f"{gallery}:Gallery.{case[0]}", "-k", case[1]), FAULTY)
     for (_, id, words), run in runs.items():
         check = run.check(id)
         assert (run.status, check["outcome"]) == (1, "failed"), run.output

@@ -71,12 +71,14 @@ def test_pump(gallery):
     )
 
 
-def test_dispose(gallery):
+def test_holds_and_the_clock(gallery):
     waits = "dispose-waits-for-render"
     assert_judged(
         gallery,
         [
             ("DisposeHangs", {"timeout": 3.0}, "dispose-returns", "did not return"),
+            ("SharedSemaphore", {}, "pump-returns-during-render", "could not return"),
+            ("UnderReportsLatency", {}, "stays-within-latency", "latency_frames is 512"),
             ("RetriedJoin", {}, waits, None),
             ("TimedJoin", {"milliseconds": "60000"}, waits, "in flight"),
             ("SleepsInsteadOfJoining", {}, waits, "in flight"),
