@@ -46,6 +46,7 @@ def test_locks_allocation_and_files(gallery, tmp_path):
             ("NativeBufferPerBlock", {}, allocation, "native memory"),
             ("ArrayPerTick", {}, allocation, "managed bytes"),
             ("OnATimer", {}, allocation, None),
+            ("WaitsLate", {}, allocation, None),
             ("CountsUnderruns", {}, allocation, None),
             ("WritesAnOpenFile", {"path": str(log)}, files, f"pwrite on {log}"),
             ("LooksForAFile", {}, files, "stat on /no/such/mute"),
@@ -62,6 +63,7 @@ def test_pump(gallery):
         gallery,
         [
             ("NoisyNeighbour", {}, waits, None),
+            ("LockedQueue", {}, waits, None),
             ("SleepsNowAndThen", {}, waits, "pump sleeps"),
             ("WaitsForTheDevice", {}, waits, "waits for a time-out"),
             ("SpinsForTheDevice", {}, waits, "spins"),

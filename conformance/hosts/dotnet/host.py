@@ -118,10 +118,11 @@ class ManagedCode:
         with meter.metering(watch) as running:
             yield running
         self.not_examined = _not_examined()
+        notes = self.not_examined["rendering-does-not-allocate"]
+        if running.set_up:
+            notes.append(f"{running.set_up} bytes allocated once, as the queue first filled (rule 3).")
         if running.pooled:
-            self.not_examined["rendering-does-not-allocate"].append(
-                "Rare, small allocations on the thread pool, which may be the pool's own (rule 3)."
-            )
+            notes.append("Rare, small allocations on the thread pool, which may be the pool's own (rule 3).")
 
 
 _CODE = ManagedCode()

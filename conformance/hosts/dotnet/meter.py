@@ -14,6 +14,7 @@ from conformance.instruments.source import Place
 if TYPE_CHECKING:
     from conformance.checks.rule3 import Watch
 
+_SET_UP_BYTES = 1024
 _POOL_BYTES, _POOL_TIMES, _POOL_SHARE = 4096, 25, 0.05
 
 
@@ -34,6 +35,8 @@ class Meter:
         self._running: dict[int, Stretch] = {}
         self._settled: set[threads.ThreadState] = set()
         self.stretches = 0
+        self.set_up = 0
+        """Bytes allocated once, as the queue first filled."""
         self.pooled = 0
         """How many of them allocated on a thread of the pool."""
 
@@ -62,10 +65,21 @@ class Meter:
         for kind, (what, line) in stretch.calls.items():
             lines = [source.describe(line or where, name, what)]
             self._watch.fail(kind, f"The rendering thread {what}", lines)
-        if stretch.allocated and not self._is_the_pools(stretch.allocated):
+        if stretch.allocated and not (
+            self._is_set_up(stretch.allocated) or self._is_the_pools(stretch.allocated)
+        ):
             what = f"allocates {stretch.allocated:,} managed bytes"
             lines = [source.describe(where, name, f"{what} {when}")]
             self._watch.fail("allocation", f"The rendering thread {what}", lines)
+
+    def _is_set_up(self, allocated: int) -> bool:
+        """An event sets itself up in its first wait, which a long queue puts off until after the warm-up."""
+        trial = self._watch.trial
+        filling = trial.recorder.frames <= 2 * trial.facts.latency_frames and not trial.disturbed
+        if not filling or self.set_up or allocated > _SET_UP_BYTES:
+            return False
+        self.set_up = allocated
+        return True
 
     def _is_the_pools(self, allocated: int) -> bool:
         """Between work items the thread pool allocates now and then, as when a late block makes it grow."""

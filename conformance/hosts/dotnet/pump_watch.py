@@ -15,7 +15,8 @@ from conformance.instruments.wait_watch import Waiting, WaitWatch
 from conformance.trial import FRAME
 
 _LOOK_EVERY = 0.001
-_LOOKS = 3  # in a row, since the state is also set for a moment around a yield or a wait
+# A thread is also marked for a moment around a yield or a wait, so a sleep must be seen long, or often.
+_LOOKS, _PUMPS = 4, 10
 _IDLE = 30  # seconds without a pump, after which the looker ends
 _SPIN_CPU, _SPIN_RATIO, _SPIN_PUMPS = 0.0005, 5, 20
 
@@ -31,7 +32,8 @@ class PumpWatch(WaitWatch):
         self._cpu: dict[bool, list[float]] = {True: [], False: []}
         """What each pump cost, by whether the host had rested before it."""
         self._costs = self._cpu[True]
-        self._slept: list[tuple[Place, int]] = []
+        self._slept: dict[int, int] = {}
+        """For each pump that was seen asleep, at how many looks in a row."""
         self._looker: int | None = None
         self._looker_busy = 0
         self._in_line = real.allocate_lock()  # released to wake the looker
@@ -58,17 +60,15 @@ class PumpWatch(WaitWatch):
         """The runtime marks a thread that sleeps, and not one that a collection or the JIT holds up."""
         self._looker = threading.get_native_id()
         while self._in_line.acquire(timeout=_IDLE):
-            began, looks = self._line_began, 0
-            while looks < _LOOKS:
-                real.sleep(_LOOK_EVERY)
-                if not (line := self._line) or self._line_began is not began:
-                    break
+            began, pump, looks = self._line_began, self.pumps, 0
+            real.sleep(_LOOK_EVERY / 3)
+            while self._line and self._line_began is began:
                 asleep = self._managed.ThreadState.HasFlag(ManagedState.WaitSleepJoin)
                 asleep = asleep and not threads.runnable(self._main.native_id)
-                looks = looks + 1 if asleep and self._line_began is began and self._line else 0
-            else:
-                assert line
-                self._slept.append((line, self.pumps))
+                looks = looks + 1 if asleep and self._line and self._line_began is began else 0
+                if looks > self._slept.get(pump, 0):
+                    self._slept[pump] = looks
+                real.sleep(_LOOK_EVERY)
 
     def _idle_seconds(self) -> float:
         """The looker's own work does not count."""
@@ -76,8 +76,9 @@ class PumpWatch(WaitWatch):
         return super()._idle_seconds() + (self._looker_busy - before) / 1e9
 
     def verdict(self) -> Waiting | None:
-        if self._slept:
-            return Waiting("sleeps", self._slept[0][0], len(set(self._slept)))
+        slept = self._slept.copy()
+        if self._pump and (len(slept) >= _PUMPS or max(slept.values(), default=0) >= _LOOKS):
+            return Waiting("sleeps", self._pump, len(slept))
         if (found := super().verdict()) or not self._pump or min(map(len, self._cpu.values())) < _SPIN_PUMPS:
             return found
         # Work does not shrink when more time has passed since the last pump. A spin does.

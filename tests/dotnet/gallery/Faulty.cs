@@ -156,7 +156,7 @@ public class Prints : OwnThread
 
 public class SleepsInPump : OwnThread
 {
-    public override void Pump() => Thread.Sleep(3); // at fault
+    public override void Pump() => Thread.Sleep(1); // at fault
 }
 
 public class SleepsNowAndThen : OwnThread

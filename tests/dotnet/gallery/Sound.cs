@@ -57,6 +57,52 @@ public class NoisyNeighbour : HostPump
     }
 }
 
+/// <summary>Shares a brief lock with its device's thread, as a HostPump sink may.</summary>
+public class LockedQueue : HostPump
+{
+    private readonly object _queue = new();
+    private Thread _device;
+
+    protected override void Begin()
+    {
+        (_device = new Thread(() =>
+        {
+            for (; !Disposed; Thread.Sleep(1))
+                lock (_queue) Thread.SpinWait(200);
+        })).Start();
+        base.Begin();
+    }
+
+    public override void Pump()
+    {
+        lock (_queue) { }
+        base.Pump();
+    }
+
+    public override void Dispose()
+    {
+        Disposed = true;
+        _device?.Join();
+    }
+}
+
+/// <summary>Its queue outlasts the warm-up, and an event sets itself up in its first wait.</summary>
+public class WaitsLate : OwnThread
+{
+    private readonly ManualResetEventSlim _never = new(false, 0);
+
+    protected override int Target => 8192;
+
+    protected override void Run()
+    {
+        while (!Disposed)
+        {
+            if (HasRoom) Fill();
+            else _never.Wait(5);
+        }
+    }
+}
+
 /// <summary>Code with a string in it, which is first compiled after the late block.</summary>
 public class CountsUnderruns : OwnThread
 {
