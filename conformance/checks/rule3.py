@@ -258,7 +258,7 @@ def rendering_does_not_allocate(seen: Seen) -> Finding:
     clean = (
         f"No line allocated over {seen.line_limit:,} bytes."
         if seen.line_limit
-        else "The sink did not allocate."
+        else "Steady play allocated nothing."
     )
     return seen.judge("allocation", clean)
 
