@@ -8,9 +8,9 @@ from conformance.runner.scheduler import Scheduler
 from conformance.settings import Settings
 
 
-def together(function, cases, at_once=6):
+def together(function, cases):
     """Most of a scenario is waiting."""
-    with ThreadPoolExecutor(at_once) as pool:
+    with ThreadPoolExecutor(8) as pool:
         return dict(zip(cases, pool.map(function, cases), strict=True))
 
 

@@ -8,7 +8,6 @@ from tests.kit.running import certify
 # The sink, the check that it fails, and what the message says.
 FAULTY = [
     ("SharedLock", "pump-returns-during-render", "could not return"),
-    ("SleepsInPump", "pump-does-not-wait", "pump "),
     ("TwoThreads", "no-overlap-after-a-late-block", "overlapped"),
     ("ArrayPerBlock", "rendering-does-not-allocate", "2,072 managed bytes"),
     ("NoJoin", "dispose-waits-for-render", "in flight"),

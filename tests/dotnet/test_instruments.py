@@ -64,6 +64,7 @@ def test_pump(gallery):
         [
             ("NoisyNeighbour", {}, waits, None),
             ("LockedQueue", {}, waits, None),
+            ("SleepsInPump", {}, waits, "pump "),
             ("SleepsNowAndThen", {}, waits, "pump sleeps"),
             ("WaitsForTheDevice", {}, waits, "waits for a time-out"),
             ("SpinsForTheDevice", {}, waits, "spins"),
