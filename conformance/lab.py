@@ -1,11 +1,12 @@
 """What a check is given: a way to build sinks, and a line to the runner."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from conformance.findings import Failed, Incident
+from conformance.hosts.opaque import OpaqueCode
 from conformance.hosts.page import HostedPage
 from conformance.hosts.simulated_page import SimulatedPage
 from conformance.instruments import real
@@ -23,6 +24,8 @@ class Subject:
     """Gives the constructor with its arguments bound, apart from `page` if the sink is `page_driven`."""
     page_driven: bool = False
     source_digest: str = ""
+    opaque: OpaqueCode | None = None
+    """Set if the sink is not Python. It has instruments of its own, in place of those that trace lines."""
 
 
 @dataclass
@@ -63,8 +66,8 @@ class Lab:
 
     def report(self, incident: Incident, finding: Failed) -> None:
         if incident not in self.incidents:
+            self.runner.incident(incident, finding)  # first, since a scenario may end on seeing it below
             self.incidents.add(incident)
-            self.runner.incident(incident, finding)
 
     def _page(self, audible: bool) -> HostedPage:
         if audible and self.settings.page == "chromium":
@@ -82,16 +85,17 @@ class Lab:
         An `audible` one plays on the host that the user chose, which keeps what it hears.
         """
         page = self._page(audible) if self.subject.page_driven else None
-        self.runner.opening(not (page and audible))  # a slow browser must not look like a device in use
+        self.runner.opening(True)
         try:
             if page and hidden:
                 page.set_hidden(True)
-            trial = self.latest = Trial(self, page, fill)
-            try:
-                trial.leave_if_kept_waiting()
-                yield trial
-            finally:
-                trial.end()
+            with self.subject.opaque.attending(self) if self.subject.opaque else nullcontext():
+                trial = self.latest = Trial(self, page, fill)
+                try:
+                    trial.leave_if_kept_waiting()
+                    yield trial
+                finally:
+                    trial.end()
         finally:
             self.runner.opening(False)
             if page:

@@ -25,6 +25,10 @@ _SPANS_KEPT = 600
 _OFFLINE_SPEED = 20  # times real time, so that an offline sink's thread does not fill the memory
 
 
+unfinished: set[int] = set()
+"""The render calls in flight, of every sink. Each may be about to report an incident."""
+
+
 class Recorder:
     def __init__(self, facts: SinkFacts, fill: Source, report: Callable[[Incident, Failed], None]) -> None:
         self._facts, self._fill, self._report = facts, fill, report
@@ -59,6 +63,7 @@ class Recorder:
             span = Span("render", thread.name, self.now(), None)
             others, disposed_at = list(self._in_flight.values()), self.disposed_at
             self._in_flight[id(span)] = thread, caller
+            unfinished.add(id(span))
         try:
             try:  # in flight already, since taking a view of a buffer can run the sink's code
                 samples, fault = as_samples(buffer, self._facts.channels), None
@@ -82,6 +87,7 @@ class Recorder:
         finally:
             with self._lock:
                 del self._in_flight[id(span)]
+                unfinished.discard(id(span))
                 span.end = self.now()
 
     def _frames_meant(self, buffer: Any) -> int:

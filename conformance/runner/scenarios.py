@@ -7,7 +7,7 @@ from typing import Any
 from conformance.catalogue import checks_of
 from conformance.findings import Failed, Finding, Incident, Inconclusive, Refused
 from conformance.hosts.page import HostError
-from conformance.instruments import clock, threads
+from conformance.instruments import clock, recorder, threads
 from conformance.lab import Baseline, Lab, Subject
 from conformance.runner import target
 from conformance.runner.messages import Done, Introduced, Job, Loaded, Message, Met, Opening
@@ -25,7 +25,8 @@ class ScenarioRunner:
         except target.LoadError as error:
             self._send(Loaded(error=str(error)))
             return False
-        self._send(Loaded(self._subject.source_digest))
+        opaque = self._subject.opaque
+        self._send(Loaded(self._subject.source_digest, fixes=opaque.fixes if opaque else {}))
         return True
 
     def incident(self, incident: Incident, finding: Failed) -> None:
@@ -45,9 +46,13 @@ class ScenarioRunner:
         findings = {
             each.id: seen if isinstance(seen, Finding) else _attempt(each.judge, seen) for each in checks
         }
+        if opaque := self._subject.opaque:
+            for id, finding in findings.items():
+                finding.not_examined += opaque.not_examined.get(id, [])
         for finding in findings.values():
             if isinstance(finding, Failed) and not (finding.timeline or finding.difference) and lab.latest:
                 finding.timeline = lab.latest.recorder.timeline(lab.latest.recorder.now())
+        clock.wait_for(lambda: lab.incidents or not recorder.unfinished, 0.5)
         # A thread that is left could disturb the next scenario, or be blamed on it.
         ended = clock.wait_for(lambda: not threads.started_by_sink(lab.began), 0.02)
         refused = any(isinstance(finding, Refused) for finding in findings.values())
