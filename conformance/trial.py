@@ -222,7 +222,11 @@ class Trial:
         """
         usual = self._lab.baseline.opening_seconds if self._lab.crowded and self._lab.baseline else 0
         slow_host = self.page and self.page.recording  # a browser may take its time
-        if usual and not slow_host and self._constructor_seconds + (self.recorder.first_at or 0.0) > 1 + 3 * usual:
+        if (
+            usual
+            and not slow_host
+            and self._constructor_seconds + (self.recorder.first_at or 0.0) > 1 + 3 * usual
+        ):
             raise Refused("The sink had to wait for its device, which another scenario had open.")
 
     def _on_thread_error(self, raised: threading.ExceptHookArgs) -> None:
