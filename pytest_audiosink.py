@@ -70,6 +70,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="the page that a page-driven sink is given (default: simulated).",
     )
     option(
+        "--sink-loopback",
+        action="store_true",
+        help="play into a private virtual device, and listen to it. Needs PulseAudio, on Linux.",
+    )
+    option(
         "--sink-in-process",
         action="store_true",
         help="run the sink in pytest's own process, for a debugger, unguarded against crashes and hangs.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from conformance.findings import Failed, Incident
+from conformance.hosts.loopback import Loopback
 from conformance.hosts.opaque import OpaqueCode
 from conformance.hosts.page import HostedPage
 from conformance.hosts.simulated_page import SimulatedPage
@@ -58,6 +59,7 @@ class Lab:
         self.subject, self.settings, self.runner, self.baseline = subject, settings, runner, baseline
         self.crowded = crowded
         """Other scenarios run meanwhile. One that is inconclusive then gets another run, alone."""
+        self.loopback: Loopback | None = None
         self.began = real.now()
         self.incidents: set[Incident] = set()
         self.latest: Trial | None = None

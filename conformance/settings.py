@@ -19,5 +19,6 @@ class Settings:
     """The program behind a real page."""
     page_name: str = ""
     """What the report calls a real page."""
+    loopback: bool = False
     scratch: str = ""
     """A private folder for the process that runs the sink, removed however that process ends."""

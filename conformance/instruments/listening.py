@@ -1,6 +1,8 @@
 """Compares what was played with what was rendered, and names the first frame that went wrong."""
 
-from dataclasses import dataclass
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +17,51 @@ _FINGERPRINT = 8  # frames that identify a place in the noise
 _CHUNK = 8192
 
 
+@dataclass(frozen=True)
+class Run:
+    """Frames that were played as rendered, without a break."""
+
+    rendered_at: int
+    played_at: int
+    frames: int
+
+    @property
+    def delay(self) -> int:
+        return self.played_at - self.rendered_at
+
+
 @dataclass
 class Hearing:
-    frames: int = 0
-    """How many were heard as rendered."""
+    runs: list[Run] = field(default_factory=list)
     silences: int = 0
     lost: int = 0
     """Frames that went missing around a silence."""
     fault: str | None = None
     difference: SampleDifference | None = None
+
+    @property
+    def frames(self) -> int:
+        """How many were heard as rendered."""
+        return sum(run.frames for run in self.runs)
+
+    def muted(self) -> range | None:
+        """The first frames that are missing with no delay to show for it, which underruns seldom cause."""
+        due, delay = 0, None
+        for run in self.runs:
+            if run.rendered_at > due and delay in (None, run.delay):
+                return range(due, run.rendered_at)
+            due, delay = run.rendered_at + run.frames, run.delay
+        return None
+
+    def latency(self, marks: Sequence[tuple[int, int]]) -> int | None:
+        """The median wait of a block's end, from how many frames were rendered and played at each call."""
+        waits = [
+            rendered + run.delay - played
+            for run in self.runs
+            for rendered, played in marks
+            if run.rendered_at < rendered <= run.rendered_at + run.frames
+        ]
+        return statistics.median_low(waits) if waits else None
 
 
 def difference(expected: Frames, actual: Frames, at: int, actual_at: int) -> SampleDifference:
@@ -56,39 +94,45 @@ def find(piece: Frames, within: Frames, near: int = 0) -> int | None:
     return int(places[np.argmin(np.abs(places - near))]) if len(places) and len(piece) else None
 
 
-def compare(rendered: Frames, played: Frames, *, real_device: bool) -> Hearing:
-    """Silence is never a fault, and neither is a loss next to it on a `real_device`."""
+def compare(rendered: Frames, played: Frames, *, real_device: bool, queue_frames: int = 0) -> Hearing:
+    """Silence is never a fault, and neither is a loss around it on a `real_device`.
+
+    A driver may play on for a moment before it learns of an underrun and throws its queue away. So one loss
+    of up to `queue_frames` still belongs to a silence that ended up to as many frames before it.
+    """
     hearing = Hearing()
-    sounding = np.flatnonzero(played.any(axis=1))
-    end = int(sounding[-1]) + 1 if len(sounding) else 0
-    due = at = 0
-    while True:
-        same = _agreeing(rendered[due:], played[at:end])
-        hearing.frames, due, at = hearing.frames + same, due + same, at + same
-        if end - at < _FINGERPRINT:
-            return hearing
-        silent = not played[at].any()
-        if silent:
-            hearing.silences += hearing.frames > 0
-            at = int(sounding[np.searchsorted(sounding, at)])
-            if _agreeing(rendered[due:], played[at : at + _FINGERPRINT]) == min(_FINGERPRINT, end - at):
+    edges = np.flatnonzero(np.diff(played.any(axis=1), prepend=False, append=False)).tolist()
+    due = 0
+    for begin, end in zip(edges[::2], edges[1::2], strict=True):
+        hearing.silences += bool(hearing.runs)
+        at, may_flush = begin, real_device and bool(hearing.runs)
+        while at < end:
+            same = _agreeing(rendered[due:], played[at:end])
+            # After a silence, a frame or two may agree by chance.
+            if same >= min(_FINGERPRINT, end - at) or (same and not real_device):
+                hearing.runs.append(Run(due, at, same))
+                due, at = due + same, at + same
                 continue
-        unbroken = played[at : at + _FINGERPRINT]
-        unbroken = unbroken[: int(np.argmin(np.append(unbroken.any(axis=1), False)))]
-        found = find(unbroken, rendered, due)
-        if found is not None and found >= due and real_device and (silent or at == 0):
-            hearing.lost, due = hearing.lost + found - due, found
-        elif found != due:
-            hearing.fault = _name(rendered, played, due, at, found)
-            hearing.difference = difference(rendered, played, min(due, len(rendered) - 1), at)
-            return hearing
+            if end - at < _FINGERPRINT and (real_device or end == edges[-1]):
+                break  # too short to be placed
+            found = find(played[at:end], rendered, due)
+            jump = 0 if found is None else found - due
+            flushed = may_flush and at > begin and max(at - begin, jump) <= queue_frames
+            if jump <= 0 or not (flushed or (real_device and at == begin)):
+                if found is None:
+                    due, at = due + same, at + same
+                hearing.fault = _name(rendered, played[at:], due, found)
+                hearing.difference = difference(rendered, played, min(due, len(rendered) - 1), at)
+                return hearing
+            hearing.lost, due, may_flush = hearing.lost + jump, due + jump, may_flush and not flushed
+    return hearing
 
 
-def _name(rendered: Frames, played: Frames, due: int, at: int, found: int | None) -> str:
+def _name(rendered: Frames, played: Frames, due: int, found: int | None) -> str:
     if found is None:
         return f"Frame {due:,} was altered: what was played in its place was never rendered."
     if found < due:
         return f"Frame {found:,} was repeated: it was played again where frame {due:,} was due."
-    if find(rendered[due:], played[at:]) is not None:
+    if find(rendered[due:], played) is not None:
         return f"Frame {due:,} was reordered: it was played only after frame {found:,}."
     return f"Frame {due:,} was dropped: playing jumped over {found - due:,} frames, to frame {found:,}."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from conformance.catalogue import Check, all_checks, checks_of
 from conformance.findings import Inconclusive
+from conformance.hosts import loopback
 from conformance.runner.options import Options, command
 from conformance.runner.scheduler import FIRST, Record, Scheduler
 from conformance.settings import Settings
@@ -75,7 +76,9 @@ class Certification:
             # Told in full once, by the first check that it affects.
             first = next(each for each in self.selected if self._stopped_by_refusal(each))
             if check is first:
-                return Record(scheduler.refusal, output=record.output)
+                told = scheduler.refusal.message
+                told += loopback.advice(told, self.settings.loopback)
+                return Record(dataclasses.replace(scheduler.refusal, message=told), output=record.output)
             return Record(Inconclusive(f"Not judged: the sink did not open. See {first.id}."), knock_on=True)
         if check.watches and finding.outcome == "passed" and record.scenario:
             missed = [each for each in scheduler.records.values() if each.knock_on and not each.scenario]

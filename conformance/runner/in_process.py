@@ -36,4 +36,5 @@ class InProcess:
         return ""  # pytest has captured it
 
     def close(self) -> None:
+        self._runner.close()
         self._folder.cleanup()

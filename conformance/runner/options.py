@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.hosts import loopback
 from conformance.hosts.chromium import program
 from conformance.settings import Settings
 
@@ -53,6 +54,8 @@ def read(config: pytest.Config) -> Options:
     given, here = config.option, config.invocation_params.dir
     listed = [[target] for target in given.sink] or list(filter(None, map(_words, config.getini("sinks"))))
     browser, page_name = program.find(config) if given.sink_page == "chromium" else ("", "")
+    if given.sink_loopback and (why := loopback.unavailable()):
+        raise pytest.UsageError(why)
     sinks: list[Settings] = []
     for target, *own in listed:
         settings = Settings(
@@ -65,6 +68,7 @@ def read(config: pytest.Config) -> Options:
             given.sink_page,
             browser=browser,
             page_name=page_name,
+            loopback=given.sink_loopback,
         )
         if settings not in sinks:
             sinks.append(settings)
@@ -80,4 +84,5 @@ def command(sinks: Sequence[Settings], *more: str) -> str:
     for name in ("timeout", "soak", "seed", "page"):
         if (value := getattr(first, name)) != getattr(usual, name):
             words.append(f"--sink-{name}={value}")
+    words += ["--sink-loopback"] * first.loopback
     return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *more])

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from conformance.hosts import loopback
 from conformance.runner import options, results, waivers
 from conformance.runner.certification import Certification, Judged
 from conformance.runner.items import CheckItem, SinkCollector
@@ -63,6 +64,7 @@ class SinkPlugin:
                 raise pytest.UsageError(f"--sink-report: {error}") from None
         for certification in self._certifications:
             if why := certification.scheduler.load().error:
+                why += loopback.advice(why, certification.settings.loopback)
                 raise pytest.UsageError(
                     visible(f"Cannot load the sink {certification.settings.target}: {why}")
                 )

@@ -6,6 +6,7 @@ from typing import Any
 
 from conformance.catalogue import checks_of
 from conformance.findings import Failed, Finding, Incident, Inconclusive, Refused
+from conformance.hosts.loopback import Loopback
 from conformance.hosts.page import HostError
 from conformance.instruments import clock, recorder, threads
 from conformance.lab import Baseline, Lab, Subject
@@ -18,16 +19,23 @@ class ScenarioRunner:
     def __init__(self, settings: Settings, send: Callable[[Message], None]) -> None:
         self._settings, self._send = settings, send
         self._subject: Subject | None = None
+        self._loopback: Loopback | None = None
 
     def load(self) -> bool:
         try:
+            if self._settings.loopback:  # first, since audio libraries look for devices as they are imported
+                self._loopback = Loopback(self._settings.scratch)
             self._subject = target.load(self._settings)
-        except target.LoadError as error:
+        except (target.LoadError, HostError) as error:
             self._send(Loaded(error=str(error)))
             return False
         opaque = self._subject.opaque
         self._send(Loaded(self._subject.source_digest, fixes=opaque.fixes if opaque else {}))
         return True
+
+    def close(self) -> None:
+        if self._loopback:
+            self._loopback.close()
 
     def incident(self, incident: Incident, finding: Failed) -> None:
         self._send(Met(incident, finding))  # at once, since the process may not live to the scenario's end
@@ -41,6 +49,7 @@ class ScenarioRunner:
     def run(self, job: Job) -> None:
         assert self._subject
         lab = Lab(self._subject, self._settings, self, job.baseline, job.crowded)
+        lab.loopback = self._loopback
         checks = checks_of(job.scenario)
         seen = _attempt(checks[0].observe, lab) if checks[0].observe else lab
         findings = {
