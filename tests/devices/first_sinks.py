@@ -107,4 +107,5 @@ class PygameClosedByCtypes(Pygame):
     def close(self):
         if self.id:
             self.sdl.SDL_CloseAudioDevice(self.id)
+            self.device.close()  # or its finalizer would close the next device that gets this id
             self.id = 0
