@@ -104,27 +104,28 @@ def stays_within_latency(lab: Lab) -> Finding:
         return _ahead(trial, lead) or Passed(message, measurements=measurements, timeline=timeline)
 
 
-@check("determinism", unless=(exempt.offline,), seconds=0.1, fix=_LATENCY_FIX)
+@check("determinism", unless=(exempt.offline,), seconds=0.8, fix=_LATENCY_FIX)
 def starts_within_latency(lab: Lab) -> Finding:
     """The queue that the sink builds as it starts is no longer than latency_frames."""
     # Any delay in starting hides as much lead, so this takes the best of several short runs.
-    delays, margins = [], []
-    for _ in range(4):
+    delays = []
+    for last in (False, False, False, True):
         with lab.trial() as trial:
             lead = Lead(trial.recorder, trial.facts)
             trial.start()
             trial.play(blocks=0, until=lambda: trial.recorder.calls)
             with suppress(Starved):
                 trial.play(min(0.3, 0.04 + trial.latency_seconds), blocks=3)
+                if last and trial.facts.schedule == "SINK_THREAD":  # a driver's queue takes a while to settle
+                    trial.play(min(1.5, 0.3 + 3 * trial.latency_seconds))
             if fault := _ahead(trial, lead):
                 return fault
             delays.append(trial.recorder.first_at or 0.0)
-            margins.append(lead.margin)
     if lab.crowded and lab.baseline and min(delays) > 2 * lab.baseline.first_render_seconds + 0.005:
         return Inconclusive("The sink was slow to start, which would hide some of its lead.")
     if trial.facts.schedule == "HOST_PUMP" or lab.subject.opaque:
         return Passed("It was not, in 4 starts.")
-    survives = max(margins) * 1000
+    survives = lead.margin * 1000
     return Passed(
         f"It was not, in 4 starts. Its queue would carry it through a {survives:.0f} ms hold of the GIL.",
         measurements={"longest hold of the GIL survived (ms)": round(survives, 1)},

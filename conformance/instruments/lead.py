@@ -18,7 +18,8 @@ class Lead:
         self._recorder, self._facts = recorder, facts
         self._blocks: deque[int] = deque(maxlen=8)  # so that one huge prefill does not count as "one block"
         self._early: list[float] = []
-        self._margins: deque[float] = deque(maxlen=16)
+        self._margins: deque[float] = deque(maxlen=16)  # the least of each window
+        self._window_ends = 0.0
         self._frames = 0
         self._empty_at = 0.0
         self._underruns = 0
@@ -44,11 +45,19 @@ class Lead:
             self.excess, self.worst_lead, self.worst_at = excess, lead, span.begin
         # The queue of an ideal device, which began to play at the first render call.
         if self._previous:
-            self._margins.append(max(0.0, self._empty_at - span.begin))
+            self._note_margin(span.begin)
             self._underruns += span.begin > self._empty_at
             self._squared_jitter += (span.begin - self._previous.begin - self._previous.frames / rate) ** 2
         self._empty_at = max(self._empty_at, span.begin) + span.frames / rate
         self._previous = span
+
+    def _note_margin(self, now: float) -> None:
+        """A sink may render in bursts, so each window is long enough to hold the start of one."""
+        margin = max(0.0, self._empty_at - now)
+        if now >= self._window_ends:
+            self._margins.append(margin)
+            self._window_ends = now + self._facts.latency_frames / self._facts.sample_rate / 2
+        self._margins[-1] = min(self._margins[-1], margin)
 
     def mostly_over(self, latency: int) -> bool:
         """Whether the lead is past the latency from the outset, and not only at a peak."""
@@ -56,9 +65,8 @@ class Lead:
 
     @property
     def margin(self) -> float:
-        """The seconds of audio that are usually still queued when a render call begins."""
-        margins = sorted(self._margins)
-        return margins[len(margins) // 4] if margins else 0.0
+        """The seconds of audio that are usually still queued when the queue is at its lowest."""
+        return statistics.median(self._margins) if self._margins else 0.0
 
     def measurements(self) -> dict[str, float]:
         recorder = self._recorder
