@@ -161,6 +161,8 @@ def watch_lines(lab: Lab) -> Seen:
         if lines and (lines[0].file, lines[0].line) != sighting.stack[0][:2]:
             lines[0].note = "calls a library"
             lines.append(source.describe(sighting.stack[0], sighting.thread.name, sighting.what))
+        if lines and source.origin(lines[0].file) is not Origin.USER:  # as after a generator has yielded
+            lines = [*watch.trial.where("start"), *lines]
         watch.fail(sighting.kind, f"The rendering thread {sighting.what}", lines)
 
     def seen(sighting: Sighting) -> None:
