@@ -74,7 +74,8 @@ class PortAudioSink(BaseSink):
             if not outputs:
                 raise DeviceError("PortAudio finds no output device. Connect one.") from None
             choices = ", ".join(f"{each['index']} ({each['name']})" for each in outputs)
-            raise DeviceError(f"{error}. Choose another format, or a device among: {choices}.") from None
+            reason = str(error).removeprefix("Error opening _StreamBase: ")
+            raise DeviceError(f"{reason}. Choose another format, or a device among: {choices}.") from None
 
     def start(self, render: AudioRender) -> None:
         self._begin()

@@ -1,5 +1,7 @@
 """Determinism, where the kit can hear the output: what was rendered is what is played."""
 
+import itertools
+import statistics
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -7,12 +9,12 @@ import numpy as np
 
 from conformance.catalogue import check
 from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
-from conformance.hosts.loopback import Loopback
+from conformance.hosts.loopback import RECORDING_MS, Loopback
 from conformance.instruments import listening
 from conformance.instruments.noise import noise
 from conformance.lab import Lab
 from conformance.trial import Trial
-from reports.model import SourceLine
+from reports.model import SourceLine, Span
 
 _LIVES = 3
 """An underrun does not take the same frames from so many sinks in a row."""
@@ -88,22 +90,27 @@ class _Life:
     hearing: listening.Hearing
     opened: bool
     """The sink had a stream of its own on the device."""
-    calm: list[tuple[int, int]]
-    """How many frames had been rendered, and how many played, at each call before the kit disturbed it."""
+    calm: list[listening.Mark]
+    """The render calls before the kit disturbed it."""
 
     @property
     def muted(self) -> range | None:
+        """The first frames that silence replaced before the kit disturbed the sink. Empty stands for all."""
         muted = self.hearing.muted() if self.hearing.runs else range(0)
-        return muted if muted is not None and muted.stop < self.calm[-1][0] else None
+        return muted if muted is not None and muted.stop < self.calm[-1].rendered else None
 
 
 def _live(lab: Lab, device: Loopback, speakers: str) -> _Life:
     assert lab.baseline
     facts, marks = lab.baseline.facts, []
+
+    def mark(thread: object, span: Span, buffer: object) -> None:
+        marks.append(listening.Mark(span.frames, trial.recorder.frames, recording.frames))
+
     with device.recording(facts.sample_rate, facts.channels, speakers) as recording:
         others = len(device.streams())
         with lab.trial(audible=True) as trial:
-            trial.recorder.hooks.append(lambda *_: marks.append((trial.recorder.frames, recording.frames)))
+            trial.recorder.hooks.append(mark)
             trial.start()
             trial.play(0.7 + trial.latency_seconds, blocks=3)
             calm, opened = marks[:], len(device.streams()) > others
@@ -116,6 +123,11 @@ def _live(lab: Lab, device: Loopback, speakers: str) -> _Life:
         real_device=True,
         queue_frames=2 * facts.latency_frames + trial.recorder.largest_block,
     )
+    if hearing.fault and not hearing.runs and facts.channels > 2:
+        raise Inconclusive(
+            f"None of the output is as rendered, but with {facts.channels} channels the sink's library may "
+            "have remixed it for other speaker positions. Listen to the sink in stereo."
+        )
     _require_faithful(trial, hearing, device.name)
     return _Life(trial, hearing, opened, calm)
 
@@ -136,30 +148,47 @@ def _on_device(lab: Lab, device: Loopback) -> Finding:
     life = _live(lab, device, speakers)
     if not life.hearing.runs and not life.opened:
         return NotApplicable(f"The sink played nothing into the {device.name}, so it was not heard.")
-    for lives in range(1, _LIVES + 1):
-        if (muted := life.muted) is None:
-            break
-        if lives == _LIVES:
-            what = f"the {len(muted):,} frames from there" if muted else "everything that was rendered"
-            message = f"Frame {muted.start:,} was dropped: silence was played for {what}, in {lives} starts."
-            return Failed(message, _hands_over(life.trial), heard=device.name, yields_to=["1", "4"])
+    missing = []
+    while (muted := life.muted) is not None:
+        missing.append(muted)
+        if len(missing) == _LIVES:
+            return _silenced(life.trial, missing, device.name)
         life = _live(lab, device, speakers)
-        if life.muted != muted:
-            break
-    hearing, facts, latency = life.hearing, life.trial.facts, life.hearing.latency(life.calm)
-    if latency is None or 2 * hearing.frames < life.trial.recorder.frames - facts.latency_frames:
-        message = (
-            f"Only {hearing.frames:,} of {life.trial.recorder.frames:,} frames were heard, among silences."
-        )
-        return Inconclusive(message, heard=device.name)
+    return _measured(life, device.name)
+
+
+def _silenced(trial: Trial, missing: list[range], heard: str) -> Finding:
+    muted = missing[0]
+    what = f"the {len(muted):,} frames from there" if muted else "everything that was rendered"
+    message = f"Frame {muted.start:,} was dropped: silence was played for {what}"
+    if len(set(missing)) > 1:
+        doubt = "Each start lost other frames in this way, so underruns may be the cause."
+        return Inconclusive(f"{message}. {doubt}", heard=heard)
+    return Failed(f"{message}, in {_LIVES} starts.", _hands_over(trial), heard=heard, yields_to=["1", "4"])
+
+
+def _measured(life: _Life, heard: str) -> Finding:
+    hearing, facts, rendered = life.hearing, life.trial.facts, life.trial.recorder.frames
+    waits = hearing.waits(life.calm)
+    if not waits or 2 * hearing.frames < rendered - facts.latency_frames:
+        message = f"Only {hearing.frames:,} of {rendered:,} frames were heard, among silences."
+        return Inconclusive(message, heard=heard)
+    latency = statistics.median_low(wait for _, wait in waits)
+    measurements: dict[str, float] = {
+        "true latency (frames)": latency,
+        "declared latency (frames)": facts.latency_frames,
+        "silences, with those that the kit provoked (count)": hearing.silences,
+        "lost around silences (frames)": hearing.lost,
+    }
+    if facts.schedule == "SINK_THREAD":
+        # The queue at its lowest, in windows that each hold the start of a burst of render calls.
+        windows = itertools.groupby(waits, lambda each: 2 * each[0].played // max(1, latency))
+        lowest = statistics.median(min(wait - mark.frames for mark, wait in each) for _, each in windows)
+        survives = max(0.0, 1000 * lowest / facts.sample_rate - RECORDING_MS)
+        measurements["longest hold of the GIL survived, by the device's queue (ms)"] = round(survives, 1)
     return Passed(
-        f"{hearing.frames:,} frames were played as rendered, on the {device.name}. "
+        f"{hearing.frames:,} frames were played as rendered, on the {heard}. "
         f"The true latency was {latency:,} frames, and latency_frames is {facts.latency_frames:,}.",
-        measurements={
-            "true latency (frames)": latency,
-            "declared latency (frames)": facts.latency_frames,
-            "silences, with those that the kit provoked (count)": hearing.silences,
-            "lost around silences (frames)": hearing.lost,
-        },
-        heard=device.name,
+        measurements=measurements,
+        heard=heard,
     )

@@ -21,7 +21,7 @@ from conformance.instruments import clock
 
 _PACKAGES = "On Debian or Ubuntu: apt install pulseaudio pulseaudio-utils libasound2-plugins"
 _PATIENCE = 10.0
-_RECORDING_MS = 5
+RECORDING_MS = 5
 """The size of the pieces in which the output is recorded."""
 
 # All of ALSA's configuration, in place of the system's and the user's: no card can be opened.
@@ -204,7 +204,7 @@ class Loopback:
         self._set_layout(sample_rate, channels, speakers)
         command = [
             *("parec", "--raw", "--device=@DEFAULT_MONITOR@", "--format=float32ne", "--no-remap"),
-            *(f"--rate={sample_rate}", f"--channels={channels}", f"--latency-msec={_RECORDING_MS}"),
+            *(f"--rate={sample_rate}", f"--channels={channels}", f"--latency-msec={RECORDING_MS}"),
         ]
         with (
             (self._folder / "recording").open("w+b") as file,

@@ -1,6 +1,5 @@
 """Compares what was played with what was rendered, and names the first frame that went wrong."""
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,6 +14,15 @@ Frames = NDArray[np.float32]
 _TOLERANCE = 1.01 * STEP  # 16-bit rounding, or truncation with a scale of 32,767
 _FINGERPRINT = 8  # frames that identify a place in the noise
 _CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A render call: its size, the frames rendered with it, and those that the device had played by then."""
+
+    frames: int
+    rendered: int
+    played: int
 
 
 @dataclass(frozen=True)
@@ -53,15 +61,14 @@ class Hearing:
             due, delay = run.rendered_at + run.frames, run.delay
         return None
 
-    def latency(self, marks: Sequence[tuple[int, int]]) -> int | None:
-        """The median wait of a block's end, from how many frames were rendered and played at each call."""
-        waits = [
-            rendered + run.delay - played
+    def waits(self, marks: Sequence[Mark]) -> list[tuple[Mark, int]]:
+        """Each mark whose last frame was heard, with the frames that were played before that one was."""
+        return [
+            (mark, mark.rendered + run.delay - mark.played)
             for run in self.runs
-            for rendered, played in marks
-            if run.rendered_at < rendered <= run.rendered_at + run.frames
+            for mark in marks
+            if run.rendered_at < mark.rendered <= run.rendered_at + run.frames
         ]
-        return statistics.median_low(waits) if waits else None
 
 
 def difference(expected: Frames, actual: Frames, at: int, actual_at: int) -> SampleDifference:

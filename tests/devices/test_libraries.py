@@ -1,0 +1,45 @@
+"""Real audio libraries, certified on the loopback device."""
+
+import pytest
+
+from tests.kit.running import certify
+
+FIRST = "tests.devices.first_sinks"
+WITHOUT_THE_MIXER = ("-k", "not mixer- and not scene-")
+
+
+@pytest.mark.parametrize(
+    ("target", "needs"),
+    [
+        ("reference_sink:PortAudioSink", "portaudio"),
+        ("examples/miniaudio_sink.py:MiniaudioSink", "pulseaudio"),
+        ("examples/sdl_sink.py:SdlSink", "sdl"),
+    ],
+)
+def test_conformant(target, needs, request):
+    request.getfixturevalue(needs)
+    run = certify(target, "--sink-loopback")
+    assert (run.verdict, run.status, run.sink["heard"]) == ("conformant", 0, "loopback device"), run.output
+    heard = run.check("plays-what-was-rendered")["measurements"]
+    assert heard["declared latency (frames)"] == run.sink["facts"]["latency_frames"]
+    assert 0 < heard["true latency (frames)"] < 2 * heard["declared latency (frames)"]
+    assert "longest hold of the GIL survived, by the device's queue (ms)" in heard
+
+
+@pytest.mark.parametrize(
+    ("name", "needs", "rule", "line"),
+    [
+        ("Sounddevice", "portaudio", "determinism", "self.stream.latency"),
+        ("Miniaudio", "pulseaudio", "3", "tobytes()"),
+        ("Pygame", "pulseaudio", "5", "self.device.close()"),
+    ],
+)
+def test_a_first_sink_fails_its_own_rule_only(name, needs, rule, line, request):
+    request.getfixturevalue(needs)
+    options = ["--sink-timeout=3"] * (name == "Pygame")
+    run = certify(f"{FIRST}:{name}", "--sink-loopback", *WITHOUT_THE_MIXER, *options)
+    assert run.failed_rules == {rule}, run.output
+    failure = run.checks("failed")[0]
+    assert any(line in each["source"] for each in failure["lines"]), run.output
+    assert any(each["file"].endswith("first_sinks.py") for each in failure["lines"])
+    assert "--sink-loopback" in failure["command"]
