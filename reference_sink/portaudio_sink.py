@@ -50,8 +50,8 @@ class PortAudioSink(BaseSink):
         self._underruns = array("q", [0])  # which native code can count in too
         self._error: Exception | None = None
         self._stream = self._open(callback=self._callback, wrap_callback="buffer")
-        # PortAudio's figure leaves out the device's period, which it does not tell: up to half as much again.
-        self.latency_frames = math.ceil(1.5 * self._stream.latency * self.format.sample_rate) + block_frames
+        # PortAudio's figure leaves out one period, up to a third as much again. A sound server takes another.
+        self.latency_frames = math.ceil(self._stream.latency * self.format.sample_rate * 5 / 3) + block_frames
 
     @property
     def underruns(self) -> int:

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,12 +21,15 @@ from conformance.instruments import clock
 
 _PACKAGES = "On Debian or Ubuntu: apt install pulseaudio pulseaudio-utils libasound2-plugins"
 _PATIENCE = 10.0
+_PERIOD_MS = 10
 RECORDING_MS = 5
 """The size of the pieces in which the output is recorded."""
 
 # All of ALSA's configuration, in place of the system's and the user's: no card can be opened.
 _ALSA = "".join(f"{kind}.{name}.type pulse\n" for kind in ("pcm", "ctl") for name in ("default", "pulse"))
 _CLIENT = "autospawn = no\nenable-shm = no\n"
+# With two different rates here, the null sink would switch to the one that a client asks for.
+_DAEMON = "default-sample-rate = 48000\nalternate-sample-rate = 48000\n"
 _USERS_SETTINGS = ("PULSE_", "ALSA_CONFIG_", "SDL_AUDIO", "AUDIODEV", "PIPEWIRE_", "JACK_")
 
 
@@ -100,6 +103,9 @@ class Loopback:
             self._start_daemon(short)
             self._point_process_at(short)
             self._set_layout(48_000, 2, "")
+            # Left alone, the null sink takes up to 50 ms at a time: a stream would start that late, which
+            # hides as much lead, or be drawn that far ahead of the clock. It keeps its fastest client's pace.
+            self._undo.enter_context(self._recorder(subprocess.DEVNULL, _PERIOD_MS))
             self._undo = self._undo.pop_all()
 
     def close(self) -> None:
@@ -108,7 +114,7 @@ class Loopback:
     def _start_daemon(self, folder: str) -> None:
         (self._folder / "client.conf").write_text(_CLIENT)
         (self._folder / "alsa.conf").write_text(_ALSA)
-        (self._folder / "daemon.conf").touch()
+        (self._folder / "daemon.conf").write_text(_DAEMON)
         (self._folder / "cookie").write_bytes(os.urandom(256))
         self._client = {
             "PULSE_SERVER": f"unix:{folder}/socket",
@@ -165,6 +171,14 @@ class Loopback:
             finally:
                 process.kill()
 
+    def _recorder(
+        self, to: BinaryIO | int, period_ms: int
+    ) -> AbstractContextManager[subprocess.Popen[bytes]]:
+        assert self._layout
+        layout = f"--rate={self._layout[0]}", f"--channels={self._layout[1]}", "--no-remap"
+        command = ["parec", "--raw", "--format=float32ne", f"--latency-msec={period_ms}", *layout]
+        return self._running(command, stdin=subprocess.DEVNULL, stdout=to)
+
     def _failure(self, what: str) -> HostError:
         log = (self._folder / "log").read_text(errors="replace").splitlines()
         said = [line for line in log if "run as root" not in line][-4:]
@@ -202,14 +216,7 @@ class Loopback:
     def recording(self, sample_rate: int, channels: int, speakers: str = "") -> Iterator[Recording]:
         """Give the device this format, so that PulseAudio converts nothing, and record it."""
         self._set_layout(sample_rate, channels, speakers)
-        command = [
-            *("parec", "--raw", "--device=@DEFAULT_MONITOR@", "--format=float32ne", "--no-remap"),
-            *(f"--rate={sample_rate}", f"--channels={channels}", f"--latency-msec={RECORDING_MS}"),
-        ]
-        with (
-            (self._folder / "recording").open("w+b") as file,
-            self._running(command, stdin=subprocess.DEVNULL, stdout=file) as parec,
-        ):
+        with (self._folder / "recording").open("w+b") as file, self._recorder(file, RECORDING_MS) as parec:
             recording = Recording(file, channels, lambda condition: self._wait(condition, parec))
             recording.begin_after_silence(sample_rate // 20)
             yield recording

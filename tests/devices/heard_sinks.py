@@ -40,9 +40,8 @@ class Heard(First):
 
 
 class Mono16Bit(Heard):
-    format = AudioFormat(22_050, 1)
+    format = AudioFormat(44_100, 1)
     dtype = "int16"
-    latency_frames = 4096
 
     def deliver(self, out):
         out[:] = self.block * 32_767
@@ -83,6 +82,6 @@ class Interrupted(Heard):
     def play(self):
         super().play()
         children = psutil.Process().children()
-        if len(children) == 2:  # the daemon and its recorder
+        if len(children) == 3:  # the daemon, its pacemaker and its recorder
             self.notes.write_text(" ".join(str(child.pid) for child in children))
             os.kill(os.getpid() if self.own else os.getppid(), self.signal)
