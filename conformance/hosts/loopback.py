@@ -28,8 +28,6 @@ RECORDING_MS = 5
 # All of ALSA's configuration, in place of the system's and the user's: no card can be opened.
 _ALSA = "".join(f"{kind}.{name}.type pulse\n" for kind in ("pcm", "ctl") for name in ("default", "pulse"))
 _CLIENT = "autospawn = no\nenable-shm = no\n"
-# With two different rates here, the null sink would switch to the one that a client asks for.
-_DAEMON = "default-sample-rate = 48000\nalternate-sample-rate = 48000\n"
 _USERS_SETTINGS = ("PULSE_", "ALSA_CONFIG_", "SDL_AUDIO", "AUDIODEV", "PIPEWIRE_", "JACK_")
 
 
@@ -102,10 +100,8 @@ class Loopback:
             short = f"/proc/{os.readlink('/proc/self')}/fd/{handle}"
             self._start_daemon(short)
             self._point_process_at(short)
+            self._pacemaker = self._undo.enter_context(ExitStack())
             self._set_layout(48_000, 2, "")
-            # Left alone, the null sink takes up to 50 ms at a time: a stream would start that late, which
-            # hides as much lead, or be drawn that far ahead of the clock. It keeps its fastest client's pace.
-            self._undo.enter_context(self._recorder(subprocess.DEVNULL, _PERIOD_MS))
             self._undo = self._undo.pop_all()
 
     def close(self) -> None:
@@ -114,7 +110,7 @@ class Loopback:
     def _start_daemon(self, folder: str) -> None:
         (self._folder / "client.conf").write_text(_CLIENT)
         (self._folder / "alsa.conf").write_text(_ALSA)
-        (self._folder / "daemon.conf").write_text(_DAEMON)
+        (self._folder / "daemon.conf").touch()
         (self._folder / "cookie").write_bytes(os.urandom(256))
         self._client = {
             "PULSE_SERVER": f"unix:{folder}/socket",
@@ -131,7 +127,8 @@ class Loopback:
         }
         command = [
             *("pulseaudio", "-n", "--daemonize=no", "--use-pid-file=no", "--exit-idle-time=-1"),
-            *("--disable-shm=yes", "--realtime=no", "--high-priority=no", "--log-target=stderr"),
+            *("--disable-shm=yes", "--realtime=no", "--high-priority=no"),
+            *("--log-target=stderr", "--log-level=error"),
             f"--load=module-native-protocol-unix socket={folder}/socket auth-cookie={folder}/cookie",
             "--load=module-cli exit_on_eof=1",  # so that it ends with this process, however that ends
         ]
@@ -180,8 +177,7 @@ class Loopback:
         return self._running(command, stdin=subprocess.DEVNULL, stdout=to)
 
     def _failure(self, what: str) -> HostError:
-        log = (self._folder / "log").read_text(errors="replace").splitlines()
-        said = [line for line in log if "run as root" not in line][-4:]
+        said = (self._folder / "log").read_text(errors="replace").splitlines()[-4:]
         return HostError("\n".join([f"The {self.name} failed: {what}.", *said]))
 
     def _wait(self, condition: Callable[[], bool], process: subprocess.Popen[bytes]) -> None:
@@ -200,6 +196,7 @@ class Loopback:
     def _set_layout(self, sample_rate: int, channels: int, speakers: str) -> None:
         if self._layout == (sample_rate, channels, speakers):
             return
+        self._pacemaker.close()  # or the new sink would change to its rate
         # With rewinds, the first frames of a stream are lost to the recording.
         sink = f"format=float32le rate={sample_rate} channels={channels} norewinds=1"
         sink += f" channel_map={speakers}" * bool(speakers)
@@ -207,6 +204,9 @@ class Loopback:
         if previous:
             self._ask("unload-module", previous)  # its streams move to the new one
         self._layout = sample_rate, channels, speakers
+        # Left alone, the null sink takes up to 50 ms at a time: a stream would start that late, which hides
+        # as much lead, or be drawn that far ahead of the clock. It keeps the pace of its fastest client.
+        self._pacemaker.enter_context(self._recorder(subprocess.DEVNULL, _PERIOD_MS))
 
     def streams(self) -> list[str]:
         """The speaker positions of each stream that is open on the device."""
@@ -219,4 +219,6 @@ class Loopback:
         with (self._folder / "recording").open("w+b") as file, self._recorder(file, RECORDING_MS) as parec:
             recording = Recording(file, channels, lambda condition: self._wait(condition, parec))
             recording.begin_after_silence(sample_rate // 20)
+            if f" {channels}ch {sample_rate}Hz" not in self._ask("list", "short", "sinks"):
+                raise self._failure(f"it does not keep to {channels} channels at {sample_rate} Hz")
             yield recording
