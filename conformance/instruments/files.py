@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import stat
 import weakref
 from contextlib import suppress
@@ -21,6 +22,7 @@ _OS_CALLS = frozenset(
 )
 _FILE_METHODS = ("read", "write", "flush", "seek", "tell", "truncate", "peek", "close")
 _DESCRIPTORS_SEARCHED = 256
+_UNDERRUN_NOTICES = re.compile(rb"(ALSA lib \S+ .{0,40}underrun occurred\n)+")
 
 
 def _is_file(descriptor: int) -> bool:
@@ -32,6 +34,14 @@ def _name(descriptor: int) -> str:
         return "standard output" if descriptor == 1 else "standard error"
     paths = [each.path for each in psutil.Process().open_files() if each.fd == descriptor]
     return paths[0] if paths else "an open file"
+
+
+def _underrun_notice(descriptor: int, begin: int, end: int) -> bool:
+    """ALSA prints one as it is handed samples after a late block, which no sink can prevent."""
+    with suppress(OSError), open(f"/proc/self/fd/{descriptor}", "rb") as file:
+        file.seek(begin)
+        return bool(_UNDERRUN_NOTICES.fullmatch(file.read(max(0, min(end - begin, 4096)))))
+    return False
 
 
 def access_by(function: Any) -> str | None:
@@ -85,11 +95,10 @@ class OpenFiles:
     def moved(self, before: dict[tuple[int, bool], int]) -> int | None:
         """The descriptor of a file whose position has changed."""
         now = self.positions()
-        return (
-            None
-            if now == before
-            else next((key[0] for key in now if before.get(key, now[key]) != now[key]), None)
-        )
+        for key in now if now != before else ():
+            if before.get(key, now[key]) != now[key] and not _underrun_notice(key[0], before[key], now[key]):
+                return key[0]
+        return None
 
     def access_to(self, descriptor: int) -> str | None:
         """What a move means, unless a child process shares the file and so could have made it."""

@@ -1,6 +1,7 @@
 """The first sink that a user would write on each library, from its documentation, and the least repair."""
 
 import ctypes
+import threading
 
 import numpy as np
 
@@ -28,13 +29,13 @@ class First:
 class Sounddevice(First):
     """Passes on PortAudio's latency, which is too low."""
 
-    def __init__(self, extra_frames=0):
+    def __init__(self):
         import sounddevice
 
         self.stream = sounddevice.OutputStream(
             48_000, blocksize=512, channels=2, dtype="float32", latency=0.1, callback=self.callback
         )
-        self.latency_frames = round(self.stream.latency * 48_000) + extra_frames  # at fault
+        self.latency_frames = round(self.stream.latency * 48_000)  # at fault
 
     def callback(self, outdata, frames, time, status):
         self.render(outdata)
@@ -109,3 +110,31 @@ class PygameClosedByCtypes(Pygame):
             self.sdl.SDL_CloseAudioDevice(self.id)
             self.device.close()  # or its finalizer would close the next device that gets this id
             self.id = 0
+
+
+class BlockingWrite(First):
+    """A sound one: after a late block, ALSA itself prints a notice from inside `write`."""
+
+    latency_frames = 6144
+
+    def __init__(self):
+        import sounddevice
+
+        self.stream = sounddevice.OutputStream(48_000, 512, channels=2, dtype="float32", latency=0.05)
+        self.block = np.zeros((512, 2), np.float32)
+        self.stopping, self.thread = False, threading.Thread(target=self.run)
+
+    def run(self):
+        while not self.stopping:
+            self.render(self.block)
+            self.stream.write(self.block)
+
+    def play(self):
+        self.stream.start()
+        self.thread.start()
+
+    def close(self):
+        self.stopping = True
+        if self.thread.ident:
+            self.thread.join()
+        self.stream.close()

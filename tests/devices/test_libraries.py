@@ -43,3 +43,16 @@ def test_a_first_sink_fails_its_own_rule_only(name, needs, rule, line, request):
     assert any(line in each["source"] for each in failure["lines"]), run.output
     assert any(each["file"].endswith("first_sinks.py") for each in failure["lines"])
     assert "--sink-loopback" in failure["command"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "check"),
+    [
+        ("BlockingWrite", [], "rendering-touches-no-file"),
+        ("Miniaudio", ["--sink-arg=as_bytes=True"], "rendering-does-not-allocate"),
+        ("PygameClosedByCtypes", [], "dispose-waits-for-render"),
+    ],
+)
+def test_a_librarys_own_wrapper_raises_no_alarm(portaudio, name, arguments, check):
+    run = certify(f"{FIRST}:{name}", "--sink-loopback", "-k", check, *arguments)
+    assert run.check(check)["outcome"] == "passed", run.output
