@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from conformance.instruments import threads
+from conformance.instruments import real, threads
 from conformance.instruments.source import Origin, frames, origin
 from conformance.instruments.threads import ThreadState
 
@@ -31,6 +31,8 @@ class Observer:
 
 
 observer: Observer | None = None
+# In Python 3.11, settrace and setprofile raise while another thread is inside them, running an audit hook.
+_installing = real.allocate_lock()
 
 
 @contextmanager
@@ -63,7 +65,8 @@ def _mute(thread: ThreadState, frame: FrameType) -> None:
 def _on_step(frame: FrameType, event: str, _: Any) -> Any:
     if (watcher := observer) and event != "exception" and not (thread := threads.current()).unobserved:
         if watcher.wants_c_calls and sys.getprofile() is None:
-            sys.setprofile(_on_profile)
+            with _installing:
+                sys.setprofile(_on_profile)
         watcher.step(thread, frame, event)
     return _on_step
 
@@ -89,12 +92,14 @@ def enter(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
     if observer is None and threads.current().role == "main":
         return function(*args, **keywords)
     trace, profile = sys.gettrace(), sys.getprofile()
-    sys.settrace(_on_call)
+    with _installing:
+        sys.settrace(_on_call)
     try:
         return function(*args, **keywords)
     finally:
-        sys.settrace(trace)
-        sys.setprofile(profile)
+        with _installing:
+            sys.settrace(trace)
+            sys.setprofile(profile)
 
 
 ENTRIES = {enter.__code__}
@@ -113,7 +118,8 @@ def adopt(thread: ThreadState, kit_frame: FrameType) -> None:
             frame.f_trace = _on_step
     _mute(thread, kit_frame)
     kit_frame.f_trace = _on_kit_step
-    sys.settrace(_on_call)
+    with _installing:
+        sys.settrace(_on_call)
 
 
 def in_sink(frame: FrameType | None) -> bool:
