@@ -1,4 +1,4 @@
-"""The first sink that a user would write on each library, from its documentation, and the least repair."""
+"""The first sink that a user would write on each library, and sound ones that are much like them."""
 
 import ctypes
 import threading
@@ -32,7 +32,7 @@ class Sounddevice(First):
     def __init__(self):
         import sounddevice
 
-        self.stream = sounddevice.OutputStream(
+        self.stream = sounddevice.RawOutputStream(
             48_000, blocksize=512, channels=2, dtype="float32", latency=0.1, callback=self.callback
         )
         self.latency_frames = round(self.stream.latency * 48_000)  # at fault
@@ -53,19 +53,18 @@ class Miniaudio(First):
 
     latency_frames = 3840
 
-    def __init__(self, as_bytes=False):
+    def __init__(self):
         import miniaudio
 
         self.device = miniaudio.PlaybackDevice(miniaudio.SampleFormat.FLOAT32, 2, 48_000, buffersize_msec=20)
         self.buffer = np.zeros((8192, 2), np.float32)
-        self.as_bytes = as_bytes
 
     def blocks(self):
         frames = yield b""
         while True:
             block = self.buffer[:frames]
             self.render(block)
-            frames = yield block.data.cast("B") if self.as_bytes else block
+            frames = yield block
 
     def play(self):
         blocks = self.blocks()

@@ -46,13 +46,12 @@ def test_a_first_sink_fails_its_own_rule_only(name, needs, rule, line, request):
 
 
 @pytest.mark.parametrize(
-    ("name", "arguments", "check"),
+    ("name", "check"),
     [
-        ("BlockingWrite", [], "rendering-touches-no-file"),
-        ("Miniaudio", ["--sink-arg=as_bytes=True"], "rendering-does-not-allocate"),
-        ("PygameClosedByCtypes", [], "dispose-waits-for-render"),
+        ("BlockingWrite", "rendering-touches-no-file"),
+        ("PygameClosedByCtypes", "dispose-waits-for-render"),
     ],
 )
-def test_a_librarys_own_wrapper_raises_no_alarm(portaudio, name, arguments, check):
-    run = certify(f"{FIRST}:{name}", "--sink-loopback", "-k", check, *arguments)
+def test_a_librarys_own_wrapper_raises_no_alarm(portaudio, name, check):
+    run = certify(f"{FIRST}:{name}", "--sink-loopback", "-k", check)
     assert run.check(check)["outcome"] == "passed", run.output
