@@ -34,7 +34,8 @@ ALLOWANCES: dict[Rule, str] = {
         "The interpreter may keep per-thread state and make small temporaries, up to 1,024 bytes a line, "
         "if memory does not grow. Allocation and files are free in the constructor, start and dispose, on "
         "other threads, during the warm-up (the shorter of 16 blocks and 0.25 s), and between the render "
-        "calls of an offline sink. Samples may be written to a pipe, socket or device node. The kit's own "
+        "calls of an offline sink. Samples may be written to a pipe, socket or device node, and ALSA may "
+        "print its underrun notice as it takes them. The kit's own "
         "allocations are not counted. The watch ends after 400 blocks or 2 s. A C# sink is allowed no "
         "temporaries."
     ),

@@ -9,6 +9,8 @@ from conformance.findings import Failed, Finding, Incident, Passed, Starved
 from conformance.instruments import clock
 from conformance.lab import Baseline, Lab
 from conformance.libraries import audio_libraries
+from conformance.trial import FRAME, Trial
+from reports.model import SinkFacts
 
 
 @dataclass
@@ -44,6 +46,18 @@ def first_run(lab: Lab) -> FirstRun:
     )
 
 
+def _unchanged(trial: Trial, before: SinkFacts, after: str) -> SinkFacts:
+    now = trial.declared()
+    for member, old, new in (
+        ("format", (before.sample_rate, before.channels), (now.sample_rate, now.channels)),
+        ("schedule", before.schedule, now.schedule),
+        ("latency_frames", before.latency_frames, max(before.latency_frames, now.latency_frames)),
+    ):
+        if old != new:
+            raise Failed(f"{member} changed from {old} to {new} after {after}.", trial.where(member))
+    return now
+
+
 @check(
     "interface",
     watches=Incident.BAD_MEMBER,
@@ -65,16 +79,9 @@ def members_are_settled(lab: Lab) -> Finding:
         for name, stage in stages.items():
             with suppress(Starved):
                 stage()
-            trial.idle(0.05 * trial.disturbed)
-            now = trial.declared()
-            for member, old, new in (
-                ("format", (before.sample_rate, before.channels), (now.sample_rate, now.channels)),
-                ("schedule", before.schedule, now.schedule),
-                ("latency_frames", before.latency_frames, max(before.latency_frames, now.latency_frames)),
-            ):
-                if old != new:
-                    return Failed(f"{member} changed from {old} to {new} after {name}.", trial.where(member))
-            before = now
+            for _ in range(4):  # a change may last only until the sink has recovered
+                before = _unchanged(trial, before, name)
+                trial.idle(FRAME / 2)
     return Passed("They were valid before start, and held through play, a late block and a stall.")
 
 

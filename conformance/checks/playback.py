@@ -11,10 +11,10 @@ from conformance.catalogue import check
 from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
 from conformance.hosts.loopback import RECORDING_MS, Loopback
 from conformance.instruments import listening
-from conformance.instruments.noise import noise
+from conformance.instruments.noise import LOUD, Noise, noise
 from conformance.lab import Lab
 from conformance.trial import Trial
-from reports.model import SourceLine, Span
+from reports.model import Span
 
 _LIVES = 3
 """An underrun does not take the same frames from so many sinks in a row."""
@@ -51,30 +51,29 @@ def _disturb(trial: Trial, lab: Lab) -> None:
         raise Inconclusive("Nothing could be rendered into the sink's buffers.")
 
 
-def _hands_over(trial: Trial) -> list[SourceLine]:
-    return trial.where("pump" if trial.facts.schedule == "HOST_PUMP" else "start")
-
-
 def _require_faithful(trial: Trial, hearing: listening.Hearing, heard: str) -> None:
     if hearing.fault:
-        lines = _hands_over(trial)
+        lines = trial.render_site()
         raise Failed(hearing.fault, lines, difference=hearing.difference, heard=heard, yields_to=["1"])
 
 
 def _on_page(lab: Lab) -> Finding:
-    with lab.trial(audible=True) as trial:
+    gain = LOUD if lab.settings.page == "simulated" else 1
+    with lab.trial(audible=True, fill=Noise(gain)) as trial:
         assert trial.page
         trial.start()
         trial.play(0.7, blocks=3)
         _disturb(trial, lab)
         channels, heard = trial.facts.channels, trial.page.name
         played = [context.played() for context in trial.page.contexts]
+        if not played:
+            return Inconclusive("The sink made no audio context to listen to.")
         if any(frames.shape[1] != channels for frames in played):
             return Failed(
                 "The audio context does not have the channel count of format.", trial.where("format")
             )
         hearing = listening.compare(
-            noise(trial.recorder.frames, channels), np.concatenate(played), real_device=False
+            noise(trial.recorder.frames, channels, gain), np.concatenate(played), real_device=False
         )
     _require_faithful(trial, hearing, heard)
     if not hearing.frames:
@@ -164,7 +163,7 @@ def _silenced(trial: Trial, missing: list[range], heard: str) -> Finding:
     if len(set(missing)) > 1:
         doubt = "Each start lost other frames in this way, so underruns may be the cause."
         return Inconclusive(f"{message}. {doubt}", heard=heard)
-    return Failed(f"{message}, in {_LIVES} starts.", _hands_over(trial), heard=heard, yields_to=["1", "4"])
+    return Failed(f"{message}, in {_LIVES} starts.", trial.render_site(), heard=heard, yields_to=["1", "4"])
 
 
 def _measured(life: _Life, heard: str) -> Finding:

@@ -83,6 +83,10 @@ class Watch:
             trial.play(until=lambda: self.progress > 0.1 or enough())
             if not enough():
                 trial.late_block()
+                if trial.facts.schedule == "HOST_PUMP":
+                    trial.play()
+                    trial.stall()
+                    trial.pump()
                 trial.hide_and_show()
                 trial.play(until=enough)
         self.over = True

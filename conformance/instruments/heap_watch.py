@@ -107,11 +107,12 @@ class HeapWatch(Observer):
     def sample(self) -> int:
         """Note how many bytes are held, at even intervals and at the same point of a block."""
         gc.collect()
-        self.places = Counter()
+        places: Counter[Place] = Counter()
         for group in tracemalloc.take_snapshot().statistics("traceback"):
             if where := self._made_by_renderer(group.traceback):
-                self.places[where] += group.size
-        self._held.append(self.places.total())
+                places[where] += group.size
+        self.places = places
+        self._held.append(places.total())
         return self._held[-1]
 
     @property

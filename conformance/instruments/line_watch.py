@@ -10,7 +10,7 @@ import tracemalloc
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, Literal
 
 from conformance.instruments import files, source, threads, tracing
@@ -53,6 +53,8 @@ class _Line:
     mark: Mark
     positions: dict[tuple[int, bool], int]
     peak: int = 0
+    own: int = 0
+    """Bytes that exist only because the line is watched."""
     running: object | None = None
     """A new token each time that the line goes on, and None while its thread is in the kit's code."""
 
@@ -93,7 +95,7 @@ class LineWatch(tracing.Observer):
     def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
         held, peak = tracemalloc.get_traced_memory()
         if line := self._lines.get(thread):
-            line.running = None
+            line.running, peak = None, peak - line.own
         first_call = event.endswith("call") and (thread, frame.f_code) not in self._entered
         if event.endswith("call"):
             peak -= sys.getsizeof(frame)  # which exists only because of tracing
@@ -118,7 +120,10 @@ class LineWatch(tracing.Observer):
     def c_call(self, thread: ThreadState, frame: FrameType, function: Any) -> None:
         held, peak = tracemalloc.get_traced_memory()
         if line := self._lines.get(thread):
-            line.running = None
+            # Profiling makes a bound method for the call, and going on with the line makes a token.
+            line.running, bound = None, not isinstance(getattr(function, "__self__", sys), ModuleType)
+            line.own = max(line.own, bound * sys.getsizeof(function) + sys.getsizeof(object()))
+            peak -= line.own
         if (open_files := self._files) is None or not self._watched(thread):
             return
         what = files.access_by(function)

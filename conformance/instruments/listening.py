@@ -11,7 +11,6 @@ from reports.model import SampleDifference
 
 Frames = NDArray[np.float32]
 
-_TOLERANCE = 1.01 * STEP  # 16-bit rounding, or truncation with a scale of 32,767
 _FINGERPRINT = 8  # frames that identify a place in the noise
 _CHUNK = 8192
 
@@ -81,12 +80,17 @@ def difference(expected: Frames, actual: Frames, at: int, actual_at: int) -> Sam
     return SampleDifference(at, channel, at - before, wanted[:, channel].tolist(), finite)
 
 
+def _alike(rendered: Frames, played: Frames) -> NDArray[np.bool_]:
+    """By frame. It allows 16-bit truncation, and a scale of 32,767 one way and 32,768 the other."""
+    return np.asarray((np.abs(rendered - played) <= STEP * (1.01 + np.abs(rendered))).all(axis=1))
+
+
 def _agreeing(left: Frames, right: Frames) -> int:
     """How many leading frames agree."""
     length = min(len(left), len(right))
     for first in range(0, length, _CHUNK):
         part = slice(first, min(first + _CHUNK, length))
-        close = (np.abs(left[part] - right[part]) <= _TOLERANCE).all(axis=1) & right[part].any(axis=1)
+        close = _alike(left[part], right[part]) & right[part].any(axis=1)
         if not close.all():
             return first + int(np.argmin(close))
     return length
@@ -97,7 +101,7 @@ def find(piece: Frames, within: Frames, near: int = 0) -> int | None:
     piece = piece[:_FINGERPRINT]
     places = np.arange(max(0, len(within) - len(piece) + 1))
     for offset, frame in enumerate(piece):
-        places = places[(np.abs(within[places + offset] - frame) <= _TOLERANCE).all(axis=1)]
+        places = places[_alike(within[places + offset], frame)]
     return int(places[np.argmin(np.abs(places - near))]) if len(places) and len(piece) else None
 
 

@@ -11,6 +11,9 @@ STEP = 1 / 32768
 PEAK = 96 * STEP
 """-50.7 dBFS."""
 
+LOUD = 256
+"""A gain for output that reaches no ear, at which clipping and limiting show too."""
+
 _PERIOD = 262_139  # samples; a prime, so that frames repeat only after as many frames
 
 
@@ -24,8 +27,8 @@ def _table() -> NDArray[np.float32]:
 class Noise:
     """Fills each buffer with the next part of one endless signal."""
 
-    def __init__(self) -> None:
-        self._table = _table()
+    def __init__(self, gain: int = 1) -> None:
+        self._table = _table() if gain == 1 else _table() * np.float32(gain)
         self._position = 0
 
     def __call__(self, samples: NDArray[np.float32]) -> None:
@@ -37,8 +40,8 @@ class Noise:
             samples = samples[len(part) :]
 
 
-def noise(frames: int, channels: int) -> NDArray[np.float32]:
+def noise(frames: int, channels: int, gain: int = 1) -> NDArray[np.float32]:
     """The first frames of that signal."""
     samples = np.empty(frames * channels, np.float32)
-    Noise()(samples)
+    Noise(gain)(samples)
     return samples.reshape(frames, channels)

@@ -124,3 +124,10 @@ class OpensItsDeviceOnlyOnce(Threaded):
     def dispose(self):
         super().dispose()
         self.device.close()
+
+
+@fails("determinism")
+class LimitsLoudSamples(Paged):
+    def submit(self):
+        np.minimum(self.block, 0.5, out=self.block)
+        super().submit()

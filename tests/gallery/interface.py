@@ -55,11 +55,9 @@ class NoPump:
 
 
 @fails("interface")
-class LatencyGrowsAfterAnUnderrun(Pumped):
+class LatencyGrowsForOnePump(Pumped):
     def fill(self):
-        if self.was_late():
-            self.target += 1024
-            self.latency_frames += 1024
+        self.latency_frames = 2304 + 256 * self.was_late()
         super().fill()
 
 

@@ -7,6 +7,7 @@ import logging
 import os
 import queue
 import socket
+import sys
 import tempfile
 import time
 
@@ -285,3 +286,25 @@ class TinyBlocksUntilTheQueueIsFull(Pumped):
     def fill(self):
         while self.queued() < self.target:
             self.one_block()
+
+
+@fails("3")
+class LooksForAFileAfterAStall(Pumped):
+    def fill(self):
+        if self.was_late():
+            os.access("tuning", os.R_OK)  # at fault
+        super().fill()
+
+
+@passes
+class CopiesJustUnderTheLimit(Threaded):
+    def one_block(self):
+        super().one_block()
+        self.last = self.head.tobytes()
+
+    head = memoryview(bytes(1024 - sys.getsizeof(b"")))
+
+
+@fails("3")
+class CopiesJustOverTheLimit(CopiesJustUnderTheLimit):
+    head = memoryview(bytes(1025))
