@@ -84,8 +84,10 @@ class OpenFiles:
         """By descriptor, as the system sees it and as its buffer does."""
         found = {}
         for descriptor in self._descriptors:
-            with suppress(OSError):
+            try:  # noqa: SIM105 - `suppress` would double the cost of watching a line
                 found[descriptor, False] = os.lseek(descriptor, 0, os.SEEK_CUR)
+            except OSError:
+                pass
         for reference in self._buffered:
             with suppress(OSError, ValueError, RuntimeError):
                 if file := reference():

@@ -6,6 +6,7 @@ line: the peak is then what that line allocated, and a block that it resized cou
 
 import functools
 import sys
+import threading
 import tracemalloc
 from collections import Counter
 from collections.abc import Callable
@@ -155,6 +156,8 @@ class LineWatch(tracing.Observer):
         self._floor.give_way(thread)
 
     def _measure(self, thread: ThreadState, frame: FrameType, open_files: files.OpenFiles) -> None:
+        if frame.f_code.co_filename == threading.__file__:
+            return  # most of a waiting loop's lines, and all that they make is per-thread state
         self._floor.take(thread)
         mark, token = self._floor.mark(thread), object()
         line = self._lines[thread] = _Line(

@@ -32,6 +32,10 @@ def _traced_from_birth(start: Callable[..., Any]) -> Callable[..., Any]:
             thread.role, thread.skew = ("sink", skew) if for_sink else ("kit", 0.0)
             try:
                 tracing.enter(function, *args, **keywords) if for_sink else function(*args, **keywords)
+            except Exception as error:  # out of a bare `_thread` thread, which has no handler of its own
+                threading.excepthook(
+                    threading.ExceptHookArgs((type(error), error, error.__traceback__, None))
+                )
             finally:
                 threads.retire(thread)
 

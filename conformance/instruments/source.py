@@ -93,6 +93,11 @@ def headline(error: BaseException) -> str:
     return "".join(traceback.format_exception_only(error)).strip()
 
 
+def without_kit_frames(printed: str) -> str:
+    """What a sink printed, less the kit's own entries in any traceback."""
+    return re.sub(rf'(?m)^  File "{re.escape(_KIT)}.*\n(    .*\n)*', "", printed)
+
+
 @functools.singledispatch
 def definition(owner: object, member: str) -> list[SourceLine]:
     """Where an object's class defines or assigns a member, for a fault that no single line commits."""

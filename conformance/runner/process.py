@@ -18,6 +18,7 @@ import psutil
 
 from conformance.findings import Incident
 from conformance.instruments.clock import Patience
+from conformance.instruments.source import without_kit_frames
 from conformance.runner import family, stacks
 from conformance.runner.messages import KINDS, Beat, Job, Loaded, Message, Met
 from conformance.settings import Settings
@@ -101,8 +102,8 @@ class WorkerProcess:
     def output(self) -> str:
         """The end of what the sink has printed since the latest job was submitted."""
         with self._output.open("rb") as file:
-            file.seek(max(self._output_seen, self._output.stat().st_size - _OUTPUT_KEPT))
-            return file.read(_OUTPUT_KEPT).decode(errors="replace")
+            file.seek(max(self._output_seen, self._output.stat().st_size - 8 * _OUTPUT_KEPT))
+            return without_kit_frames(file.read(8 * _OUTPUT_KEPT).decode(errors="replace"))[-_OUTPUT_KEPT:]
 
     def receive(self) -> Message | None:
         """The next message, if there is one. Call it often, since that is how a hang is timed."""

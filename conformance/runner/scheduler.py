@@ -15,7 +15,7 @@ from conformance.runner.process import WorkerProcess
 from conformance.settings import Settings
 
 FIRST = first_run.__name__
-_WORKERS = 11
+_WORKERS = 13
 _SCENARIO_LIMIT = 400.0
 
 

@@ -20,6 +20,13 @@ class Exhibit:
     def name(self):
         return self.target.removeprefix(f"{__name__}.")
 
+    def named_by(self, check):
+        """Whether a failed check is of the sink's rule, and names the line at fault."""
+        sources = [line["source"] for line in check["lines"]]
+        return check["rule"] == self.rule and any(
+            not self.marked or each.endswith("# at fault") for each in sources
+        )
+
     def mistake(self, run):
         """What is wrong with a run's verdict, if anything."""
         failed = run.checks("failed")
@@ -32,9 +39,8 @@ class Exhibit:
             return f"rule {self.rule} did not fail. {told}"
         if run.failed_rules - {self.rule, *self.also}:
             return f"another rule failed too. {told}"
-        sources = [line["source"] for check in failed for line in check["lines"]]
-        if not sources or (self.marked and not any(source.endswith("# at fault") for source in sources)):
-            return f"the line at fault was not named, only {sources}. {told}"
+        if not any(map(self.named_by, failed)):
+            return f"the line at fault was not named. {told}"
         return None
 
 

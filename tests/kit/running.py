@@ -1,6 +1,7 @@
 """Runs the kit as a user does, in a process of its own."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of some thousand workers compiles the kit anew
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:benchmark"]
 
 

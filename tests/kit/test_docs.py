@@ -46,7 +46,9 @@ def test_the_explorers_example(tmp_path):
 
 
 def test_every_check_is_documented():
-    documented = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/rules.md").read_text("utf-8"), re.MULTILINE)
+    documented = re.findall(
+        r"^\| `([a-z]+-[a-z-]+)` \|", (ROOT / "docs/rules.md").read_text("utf-8"), re.MULTILINE
+    )
     assert sorted(documented) == sorted(all_checks())
 
 
