@@ -84,7 +84,7 @@ class _Attempt:
 
         def chosen(thread: ThreadState, frame: FrameType) -> bool:
             point = explorer.point_at(thread, frame) if thread is running[0] else None
-            if point is None or explorer.importing(frame):
+            if point is None:
                 return False
             rounds[point] += 1
             return rounds[point] <= _ROUNDS_OF_A_LINE and next(steps) == self.index

@@ -70,7 +70,11 @@ class Trial:
         self._chase: Chase | None = None
         self._disposed = self._opened = False
         threading.excepthook = self._on_thread_error
+        busy = threads.busy_ns(self.main.native_id)
         self.sink = self.construct()
+        self._constructor_waited = (
+            real.now() - self.built_at - (threads.busy_ns(self.main.native_id) - busy) / 1e9
+        )
         try:
             self.facts = self.declared()
         except Failed as fault:
@@ -80,12 +84,12 @@ class Trial:
             raise SinkRaised("The sink's members are not valid.") from None
         self.recorder = Recorder(self.facts, fill or Noise(), self.report)
         self.recorder.hooks.append(self._on_render)
-        self._constructor_seconds = real.now() - self.built_at
 
     # The runner reads off a stack, from the names `construct`, `start`, `pump`, `dispose`, `read` and
     # `set_hidden`, which call a frozen interpreter was in.
 
     def construct(self) -> Any:
+        self.main.unobserved = True  # no rule looks into it, and it may be heavy
         try:
             return _call(self._lab.subject.factory(), **({"page": self.page} if self.page else {}))
         except HostError:
@@ -94,6 +98,8 @@ class Trial:
             raise Refused(
                 f"The constructor raised {source.headline(error)}", source.raised_at(error)
             ) from None
+        finally:
+            self.main.unobserved = False
 
     def _record(self, name: str, function: Callable[..., Any], *args: Any) -> Exception | None:
         """Call the sink, and return what it raised."""
@@ -225,7 +231,7 @@ class Trial:
         if (
             usual
             and not slow_host
-            and self._constructor_seconds + (self.recorder.first_at or 0.0) > 1 + 3 * usual
+            and self._constructor_waited + (self.recorder.first_at or 0.0) > 1 + 3 * usual
         ):
             raise Refused("The sink had to wait for its device, which another scenario had open.")
 

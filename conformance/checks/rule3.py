@@ -186,7 +186,7 @@ def watch_lines(lab: Lab) -> Seen:
                 commit(sighting)
 
     lines = LineWatch(lambda thread: watch is not None and watch.covers(thread), seen)
-    with _tracing_memory(lab, 1), tracing.observing(lines), lab.trial() as trial:
+    with tracing.observing(lines), lab.trial() as trial, _tracing_memory(lab, 1):
         watch = Watch(trial, lab.settings.soak, lines.begin)
         trial.recorder.hooks.append(on_render)
         watch.run(lambda: watch.progress >= 1 or len(watch.faults) == 2)
@@ -233,7 +233,7 @@ def watch_heap(lab: Lab) -> Seen:
         longest = 1 if watch.trial.facts.offline or lab.settings.soak > 8 else _LONGEST_GROWTH_WATCH
         return watch.progress >= (longest if heap.growing else 1)
 
-    with _tracing_memory(lab, STACK_DEPTH), tracing.observing(heap), lab.trial() as trial:
+    with tracing.observing(heap), lab.trial() as trial, _tracing_memory(lab, STACK_DEPTH):
         watch = Watch(trial, lab.settings.soak, heap.begin)
         trial.recorder.hooks.append(on_render)
         try:

@@ -58,14 +58,18 @@ def pump_does_not_wait(lab: Lab) -> Finding:
 
         pump(65, FRAME)
         pump(200, 0)
-        for _ in range(3):  # the device runs dry, which a pump may answer by waiting for it
-            if watch.verdict():
+        for stalls in range(8):  # the device runs dry, which a pump may answer by waiting for it
+            if watch.verdict() or (stalls >= 3 and not watch.suspicious):
                 break
             if trial.facts.schedule == "SINK_THREAD":
                 clock.wait_for(trial.hold(Gate(trial.lateness)).done, trial.lateness + trial.longest_silence)
+                clock.rest(FRAME)
             else:
                 trial.stall()
-            pump(3, FRAME)
+            watch.after_stall = True
+            pump(1, FRAME)
+            watch.after_stall = False
+            pump(1, FRAME)
         if wait := watch.verdict():
             # An odd wait, or one for a lock, is what a lock shared with rendering looks like from here.
             shared = wait.on_lock or 2 * wait.pumps < watch.pumps

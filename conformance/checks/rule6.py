@@ -60,6 +60,44 @@ def _backlog(trial: Trial) -> int:
     return sum(context.backlog_frames for context in _page(trial).contexts if context.state != "closed")
 
 
+def _cycle(trial: Trial, hidings: tuple[float, ...]) -> None:
+    """Hide the page for so many seconds each, and raise `Failed` unless the sink follows."""
+    usual = 0
+    for _ in range(6):
+        trial.pump()
+        usual = max(usual, _queued(trial))
+        clock.rest(FRAME)
+    for number, seconds in enumerate(hidings, 1):
+        when = f"hiding number {number}"
+        trial.set_hidden(True)
+        for _ in range(2 * bool(seconds)):
+            if not _becomes(trial, running=False):
+                raise Failed(f"The context ran while the page was hidden ({when}).", _listener(trial))
+            trial.idle(seconds / 2)
+            if _running(trial):
+                raise Failed(
+                    f"The context began to run again on a hidden page ({when}).", trial.where("pump")
+                )
+        most = _backlog(trial)
+        trial.set_hidden(False)
+        if not _becomes(trial, running=True):
+            raise Failed(f"The context did not come back when the page was shown ({when}).", _listener(trial))
+        calls = trial.recorder.calls
+        for _ in range(4):
+            trial.pump()
+            most = max(most, _backlog(trial))
+            clock.rest(FRAME)
+        limit = max(usual, trial.latency()) + trial.recorder.largest_block
+        if most > limit:
+            message = f"The queue reached {most:,} frames across {when}; before, it held at most {usual:,}."
+            raise Failed(message, trial.render_site(), yields_to=["pump-reaches-its-target"])
+        try:
+            trial.play(blocks=0, until=lambda: trial.recorder.calls > calls)  # noqa: B023
+        except Starved:
+            message = f"Rendering did not come back when the page was shown ({when})."
+            raise Failed(message, _listener(trial), yields_to=["4"]) from None
+
+
 @check(
     "6",
     unless=(exempt.no_page,),
@@ -90,45 +128,8 @@ def follows_the_page(lab: Lab) -> Finding:
     """The context is suspended while the page is hidden, and comes back with no backlog when it is shown."""
     with lab.trial(audible=True) as trial:
         _playing(trial)
-        usual = 0
-        for _ in range(6):
-            trial.pump()
-            usual = max(usual, _queued(trial))
-            clock.rest(FRAME)
         # A short hiding, a long one and a flicker, since a sink may get only the first or the slow one right.
-        for number, seconds in enumerate((0.1, 0.6 + 2 * trial.latency_seconds, 0.0, 0.05), 1):
-            when = f"hiding number {number}"
-            trial.set_hidden(True)
-            for _ in range(2 * bool(seconds)):
-                if not _becomes(trial, running=False):
-                    return Failed(f"The context ran while the page was hidden ({when}).", _listener(trial))
-                trial.idle(seconds / 2)
-                if _running(trial):
-                    return Failed(
-                        f"The context began to run again on a hidden page ({when}).", trial.where("pump")
-                    )
-            most = _backlog(trial)
-            trial.set_hidden(False)
-            if not _becomes(trial, running=True):
-                return Failed(
-                    f"The context did not come back when the page was shown ({when}).", _listener(trial)
-                )
-            calls = trial.recorder.calls
-            for _ in range(4):
-                trial.pump()
-                most = max(most, _backlog(trial))
-                clock.rest(FRAME)
-            limit = max(usual, trial.latency()) + trial.recorder.largest_block
-            if most > limit:
-                message = (
-                    f"The queue reached {most:,} frames across {when}; before, it held at most {usual:,}."
-                )
-                return Failed(message, trial.render_site(), yields_to=["pump-reaches-its-target"])
-            try:
-                trial.play(blocks=0, until=lambda: trial.recorder.calls > calls)  # noqa: B023
-            except Starved:
-                message = f"Rendering did not come back when the page was shown ({when})."
-                return Failed(message, _listener(trial), yields_to=["4"])
+        _cycle(trial, (0.1, 0.6 + 2 * trial.latency_seconds, 0.0, 0.05))
     return Passed(f"It did, four times, on the {_page(trial).name}.")
 
 
@@ -149,6 +150,7 @@ def starts_on_a_hidden_page(lab: Lab) -> Finding:
         if not _becomes(trial, running=True):
             message = "The page was hidden at start, and the context did not run when it was shown."
             return Failed(message, trial.where("start"))
+        _cycle(trial, (0.1, 0.05))
     return Passed(f"It was suspended until the {_page(trial).name} was shown.")
 
 

@@ -35,10 +35,6 @@ def point_at(thread: ThreadState, frame: FrameType) -> Point | None:
     return Point(thread.role == "main", source.place(frame), caller)
 
 
-def importing(frame: FrameType) -> bool:
-    return any(each.f_code.co_filename.startswith("<frozen importlib") for each in source.frames(frame))
-
-
 class Survey(Observer):
     """Lists the points that run once it is armed, each with the time at which it first did."""
 
@@ -52,7 +48,7 @@ class Survey(Observer):
     def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
         if event == "line" and self._armed_at is not None:
             point = point_at(thread, frame)
-            if point and point not in self.points and not importing(frame):
+            if point and point not in self.points:
                 self.points[point] = real.now() - self._armed_at
 
 

@@ -20,6 +20,7 @@ _OS_CALLS = frozenset(
         *("_path_exists", "_path_isdir", "_path_isfile", "_path_islink"),
     }
 )
+AUDIT_EVENTS = frozenset({"open", "sqlite3.connect", *(f"os.{name}" for name in _OS_CALLS)})
 _FILE_METHODS = ("read", "write", "flush", "seek", "tell", "truncate", "peek", "close")
 _DESCRIPTORS_SEARCHED = 256
 _UNDERRUN_NOTICES = re.compile(rb"(ALSA lib \S+ .{0,40}underrun occurred\n)+")

@@ -37,7 +37,9 @@ class Sighting:
 @functools.cache
 def _listen_to_audit_events() -> None:
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event in ("open", "mmap.__new__", "sqlite3.connect") and isinstance(tracing.observer, LineWatch):
+        if (event in files.AUDIT_EVENTS or event == "mmap.__new__") and isinstance(
+            tracing.observer, LineWatch
+        ):
             tracing.observer.audited(event, args)
 
     sys.addaudithook(audit)  # which cannot be undone
@@ -132,8 +134,12 @@ class LineWatch(tracing.Observer):
             return
         self._judge(self._lines.pop(thread, None), peak)
         if what:
-            self._seen(Sighting("file", what, thread, list(map(source.place, source.frames(frame)))))
+            self.touches_file(thread, frame, what)
         self._measure(thread, frame, open_files)
+
+    def touches_file(self, thread: ThreadState, frame: FrameType, what: str) -> None:
+        if self._files is not None and self._watched(thread):
+            self._seen(Sighting("file", what, thread, list(map(source.place, source.frames(frame)))))
 
     def audited(self, event: str, args: tuple[Any, ...]) -> None:
         peak, thread = tracemalloc.get_traced_memory()[1], threads.current()
@@ -141,7 +147,7 @@ class LineWatch(tracing.Observer):
             line.running = None
             self._judge(self._lines.pop(thread, None), peak)
             if event != "mmap.__new__":
-                self._seen(line.sighting("file", f"opens {args[0]!s}"))
+                self._seen(line.sighting("file", f"calls {event} on {args[0]!s}"))
             elif args[1] > LINE_LIMIT:
                 self._seen(line.sighting("allocation", f"maps {args[1]:,} bytes"))
 

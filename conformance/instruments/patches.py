@@ -2,6 +2,8 @@
 
 import _thread
 import ctypes
+import functools
+import os
 import queue
 import sys
 import threading
@@ -14,6 +16,7 @@ from conformance.instruments import threads, tracing, waits
 from conformance.instruments.source import Origin, origin
 
 _CLOCKS = ("monotonic", "perf_counter", "time", "monotonic_ns", "perf_counter_ns", "time_ns")
+_SILENT_FILE_CALLS = ("stat", "lstat", "fstat", "statvfs", "access", "readlink", "fsync", "pread", "pwrite")
 _STARTERS = (
     (_thread, "start_new_thread"),
     (_thread, "start_new"),
@@ -42,6 +45,23 @@ def _traced_from_birth(start: Callable[..., Any]) -> Callable[..., Any]:
         return start(run, *options, **named)
 
     return start_thread
+
+
+def _announced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function of `os` that raises no audit event, and that native code such as `partial` may call."""
+
+    @functools.wraps(function)
+    def stand_in(*args: Any, **keywords: Any) -> Any:
+        thread, frame = threads.current(), sys._getframe()
+        if (watcher := tracing.observer) and thread.kit_frame is frame and frame.f_back:
+            watcher.touches_file(thread, frame.f_back, f"calls os.{function.__name__}")
+        return function(*args, **keywords)
+
+    wrapped = staticmethod(stand_in)
+    for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+        if function in able:
+            able.add(wrapped)
+    return wrapped
 
 
 def _traced_callback(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -91,6 +111,7 @@ def installed() -> Iterator[None]:
         (threading.Thread, "join", waits.join),
         (threading, "_trace_hook", None),  # a coverage tool's, which would displace the kit's
         (threading, "excepthook", threading.excepthook),  # each trial sets its own
+        *((os, name, _announced(getattr(os, name))) for name in _SILENT_FILE_CALLS if hasattr(os, name)),
         (ctypes, "CFUNCTYPE", _callback_types(ctypes.CFUNCTYPE)),
         *(
             (module, name, staticmethod(_traced_from_birth(getattr(module, name))))

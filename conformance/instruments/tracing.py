@@ -23,6 +23,9 @@ class Observer:
     def c_call(self, thread: ThreadState, frame: FrameType, function: Any) -> None:
         """A built-in function is about to be called."""
 
+    def touches_file(self, thread: ThreadState, frame: FrameType, what: str) -> None:
+        """The line that `frame` is on is about to."""
+
     def blocks(self, thread: ThreadState) -> None:
         """The thread is about to begin `thread.waiting`."""
 
@@ -31,6 +34,7 @@ class Observer:
 
 
 observer: Observer | None = None
+_IMPORT = sys.modules["_frozen_importlib"]._find_and_load.__code__
 # In Python 3.11, settrace and setprofile raise while another thread is inside them, running an audit hook.
 _installing = real.allocate_lock()
 
@@ -49,11 +53,14 @@ def _on_call(frame: FrameType, event: str, _: Any) -> Any:
     thread = threads.current()
     if thread.kit_frame is not None or thread.unobserved or frame.f_code in ENTRIES:
         return None
-    if origin(frame.f_code.co_filename) is not Origin.KIT:
+    importing = frame.f_code is _IMPORT and frame.f_locals["name"] not in sys.modules
+    if origin(frame.f_code.co_filename) is not Origin.KIT and not importing:
         return _on_step(frame, event, None)
-    _mute(thread, frame)
+    _mute(thread, frame)  # an import too, which can run millions of lines
     if watcher := observer:
         watcher.step(thread, frame, "kit call")
+        if importing and frame.f_back:
+            watcher.touches_file(thread, frame.f_back, f"imports {frame.f_locals['name']}")
     return _on_kit_step
 
 

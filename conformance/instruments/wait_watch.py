@@ -40,9 +40,11 @@ class WaitWatch(tracing.Observer):
 
     def __init__(self) -> None:
         self.pumps = 0
+        self.after_stall = False
+        """Such pumps are few, so any wait in one of them is telling, as a long wait is in any pump."""
         self._ran: Counter[Place] = Counter()
         self._waited: Counter[tuple[str, Place]] = Counter()
-        self._long_waits: defaultdict[Place, set[int]] = defaultdict(set)
+        self._telling_waits: defaultdict[Place, set[int]] = defaultdict(set)
         self._this_pump: set[Place | tuple[str, Place]] = set()
         self._line: Place | None = None
         self._line_began = (0.0, 0)
@@ -87,8 +89,8 @@ class WaitWatch(tracing.Observer):
         slow = self._line and _times_blocked() != blocked and real.now() - began > _SHORTEST_WAIT
         if self._line and slow and (idle := self._idle_seconds()) > _SHORTEST_WAIT:
             self._count("blocks in native code", self._line)
-            if idle > _LONG_WAIT:
-                self._long_waits[self._line].add(self.pumps)
+            if idle > _LONG_WAIT or self.after_stall:
+                self._telling_waits[self._line].add(self.pumps)
         running = frame.f_back if event.endswith("return") else frame
         if event == "kit call" or running is None or origin(running.f_code.co_filename) is Origin.KIT:
             self._line = None
@@ -134,12 +136,16 @@ class WaitWatch(tracing.Observer):
         self._loop = None
         self._rounds.clear()
 
+    @property
+    def suspicious(self) -> bool:
+        return any(self._telling_waits.values())
+
     def verdict(self) -> Waiting | None:
         for (what, where), pumps in self._waited.most_common():
             # One brush with a mutex, or one hitch of the machine, is not a habit of the line's.
             ran = self._ran[where] or self.pumps  # a line that is not traced may have run in every pump
             habit = 2 * pumps >= ran and (pumps >= 3 or what == "waits for another thread")
-            if habit or len(self._long_waits[where]) >= 3 or what in ("sleeps", "waits for a time-out"):
+            if habit or len(self._telling_waits[where]) >= 3 or what in ("sleeps", "waits for a time-out"):
                 return Waiting(what, where, pumps, what == "waits for a lock")
         for where, (plain, paused) in self._loop_rests.items():
             if len(paused) == 5 and max(paused) <= 2 and statistics.median(plain) >= 15:

@@ -3,6 +3,7 @@ import asyncio
 import collections
 import csv
 import ctypes
+import functools
 import logging
 import os
 import queue
@@ -308,3 +309,21 @@ class CopiesJustUnderTheLimit(Threaded):
 @fails("3")
 class CopiesJustOverTheLimit(CopiesJustUnderTheLimit):
     head = memoryview(bytes(1025))
+
+
+@fails("3")
+class StatsThroughNativeCode(Threaded):
+    size = functools.partial(os.stat, __file__)
+
+    def one_block(self):
+        super().one_block()
+        if self.blocks == 100:
+            type(self).size()  # at fault
+
+
+@fails("3")
+class ImportsAfterALateBlock(Threaded):
+    def submit(self):
+        if self.was_late():
+            import colorsys  # noqa: F401  # at fault
+        super().submit()

@@ -196,3 +196,12 @@ class WaitsInNativeCodeAfterAnUnderrun(Pumped):
 class RendersEmptyBlocksAfterAStall(Pumped):
     def fill(self):
         self.render(self.block[:0]) if self.was_late() else super().fill()
+
+
+@fails("4")
+class WaitsBrieflyAfterAHitch(Threaded):
+    pumped_at = float("inf")
+
+    def pump(self):
+        hitch, self.pumped_at = time.monotonic() - self.pumped_at > 0.2, time.monotonic()
+        select.select([], [], [], 0.0015 * hitch)  # at fault

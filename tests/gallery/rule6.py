@@ -126,3 +126,15 @@ class FollowsThePageFromPump(Paged):
 @passes
 class FeedsThePageFromAThread(PagedOnAThread):
     pass
+
+
+@fails("6")
+class StopsListeningAfterAHiddenStart(Paged):
+    def begin(self):
+        self.deferred = self.page.hidden
+        super().begin()
+
+    def follow(self):
+        super().follow()
+        if self.deferred and not self.page.hidden:
+            self.page.remove_visibility_listener(self.follow)
