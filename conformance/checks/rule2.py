@@ -3,12 +3,13 @@
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
 from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
+from conformance.hosted_sink import Calls
 from conformance.instruments import clock, real, source, threads, tracing
 from conformance.instruments.gate import Gate, off_main
 from conformance.instruments.stands import Stands
 from conformance.lab import Lab
 from conformance.members import PROPERTIES
-from conformance.trial import FRAME, Calls, Trial
+from conformance.trial import FRAME, Trial
 from reports.model import SourceLine
 
 PUMPS = 120

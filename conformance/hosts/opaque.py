@@ -4,11 +4,11 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from conformance.checks.rule3 import Watch
     from conformance.instruments.stands import Stands
     from conformance.instruments.wait_watch import WaitWatch
     from conformance.lab import Lab
     from conformance.trial import Trial
+    from conformance.watch import Watch
 
 
 class Meter(Protocol):

@@ -183,6 +183,10 @@ class Scheduler:
                 self._waiting.remove(scenario)
                 self._alone.append(scenario)
 
+    def _stranded(self, hang: Met) -> bool:
+        """Whether a constructor or start may be waiting for a lock file that a killed worker left."""
+        return self._killed_one and hang.incident is Incident.CRASH
+
     def _hung_while_opening(self, slot: _Slot, job: Job) -> None:
         if job.crowded:
             self._killed_one = True
@@ -211,7 +215,7 @@ class Scheduler:
                 slot.opening = opening
             case Introduced(baseline=baseline):
                 self.baseline = baseline
-            case Met(hung=True) if job and slot.opening and (job.crowded or self._killed_one):
+            case Met(hung=True) if job and slot.opening and (job.crowded or self._stranded(message)):
                 self._hung_while_opening(slot, job)
             case Met():
                 self._met(slot, message)

@@ -5,7 +5,7 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance import trial
+from conformance import hosted_sink
 from conformance.findings import Failed, Incident
 from conformance.instruments import recorder, source
 from conformance.instruments.source import Origin, Place, origin
@@ -39,7 +39,7 @@ class Stack:
 
     @property
     def host_call(self) -> str | None:
-        names = [name for file, _, name in self.places if file == trial.__file__]
+        names = [name for file, _, name in self.places if file == hosted_sink.__file__]
         return next((name for name in names if name in _CALLS), None) if "_call" in names else None
 
 

@@ -10,11 +10,11 @@ from typing import BinaryIO, NoReturn
 import msgspec
 
 from conformance.catalogue import all_checks
+from conformance.hosted_sink import Calls
 from conformance.instruments import clock, patches, real
 from conformance.runner.messages import Beat, Job, Message
 from conformance.runner.scenarios import ScenarioRunner
 from conformance.settings import Settings
-from conformance.trial import Calls
 
 _IMPORT_GRACE = 15.0  # on top of the time-out, since a sink's module may compile code
 

@@ -298,3 +298,18 @@ class ThreadWaitsToBeShown(PagedOnAThread):
         while self.page.hidden:
             time.sleep(0.01)
         return super().queued()
+
+
+@fails("5", hangs=True)
+class WaitsForAThreadThatNeverStarted(Threaded):
+    def dispose(self):
+        super().dispose()
+        if not self.threads:
+            threading.Event().wait()  # at fault
+
+
+@fails("5", hangs=True)
+class MissesAStopThatComesFirst(Threaded):
+    def loop(self):
+        self.stopped = False
+        super().loop()

@@ -29,7 +29,7 @@ from conformance.lab import Lab, Subject
 from conformance.trial import Trial
 
 if TYPE_CHECKING:
-    from conformance.checks.rule3 import Watch
+    from conformance.watch import Watch
 
 
 _FIXES = {

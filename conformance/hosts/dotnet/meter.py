@@ -12,7 +12,7 @@ from conformance.instruments import real, source, threads
 from conformance.instruments.source import Place
 
 if TYPE_CHECKING:
-    from conformance.checks.rule3 import Watch
+    from conformance.watch import Watch
 
 _SET_UP_BYTES = 1024
 _POOL_BYTES, _POOL_TIMES, _POOL_SHARE = 4096, 25, 0.05

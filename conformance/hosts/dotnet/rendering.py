@@ -4,10 +4,10 @@ import ctypes
 import traceback
 from typing import Any
 
+from conformance.hosted_sink import RenderError
 from conformance.hosts.dotnet import bridge, errors, meter, places
 from conformance.instruments import threads
 from conformance.instruments.source import Place
-from conformance.trial import RenderError
 from reference_sink import AudioRender
 
 _renders: list[AudioRender] = []
