@@ -101,12 +101,18 @@ def _refuse_shadowing() -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.option.help:
+    given = config.option
+    if given.help:
         return
-    if config.option.sink or config.getini("sinks"):
+    asked = given.sink_report or given.sink_arg or given.sink_waive or given.sink_soak or given.sink_loopback
+    asked = asked or given.sink_in_process or given.sink_page != "simulated"
+    listed = config.getini("sinks")
+    if asked and not (given.sink or listed):
+        raise pytest.UsageError("There is no sink to certify. Name one with --sink=module:Class.")
+    # Someone who names test files or tests, as an IDE does, wants just those.
+    named = config.args_source is pytest.Config.ArgsSource.ARGS
+    if given.sink or (listed and (asked or not named or any(map(os.path.isdir, config.args)))):
         _refuse_shadowing()
         from conformance.runner.plugin import SinkPlugin
 
         config.pluginmanager.register(SinkPlugin(config), "audiosink-run")
-    elif config.option.sink_report or config.option.sink_arg or config.option.sink_waive:
-        raise pytest.UsageError("There is no sink to certify. Name one with --sink=module:Class.")

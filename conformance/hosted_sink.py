@@ -34,6 +34,10 @@ def _call(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         raise RuntimeError(f"the sink called sys.exit({stop.code!r})").with_traceback(
             stop.__traceback__
         ) from None
+    except Exception as error:
+        if type(error).__module__ == "_pytest.outcomes" and type(error).__name__ == "Exit":
+            raise KeyboardInterrupt from None  # the user has quit the debugger
+        raise
     finally:
         Calls.current = None
 
@@ -149,7 +153,7 @@ class HostedSink:
         return cost
 
     def dispose(self) -> None:
-        self._disposed = True
+        self._disposed, self.main.gave_up_at = True, None
         if "start" not in self.seconds_in:
             self._lab.runner.opening(False)  # so it cannot be waiting for a device
         error = self._record("dispose", self.sink.dispose)
@@ -199,7 +203,9 @@ class HostedSink:
         if self.story:
             fault.lines = self.story(fault.lines)
         elif incident is Incident.LATE_RENDER:
-            fault.lines = [*self.where("dispose"), *fault.lines]
+            wait = self.main.gave_up_at
+            gives_up = [source.describe(wait, "main", "gives up waiting")] if wait else self.where("dispose")
+            fault.lines = [*gives_up, *fault.lines]
         fault.lines = fault.lines or self.where("start")  # as when a library calls render directly
         fault.timeline = fault.timeline or self.recorder.timeline(self.recorder.now())
         self._lab.report(incident, fault)

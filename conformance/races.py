@@ -90,11 +90,12 @@ class _Attempt:
             return rounds[point] <= _ROUNDS_OF_A_LINE and next(steps) == self.index
 
         def work(function: Callable[[Any], object]) -> None:
+            name = threads.current().name  # now, while the thread still has it
             running.append(threads.current())
             try:
                 tracing.enter(function, state)
             except BaseException as error:
-                errors.append((error, pause.story(source.raised_at(error, threads.current().name))))
+                errors.append((error, pause.story(source.raised_at(error, name))))
 
         def launch(function: Callable[[Any], object]) -> None:
             """Start a thread, and wait until it is paused, over, or stuck."""

@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 
 STEP = 1 / 32768
 """One step of 16-bit audio. Every sample is a multiple of it, so a 16-bit device can play it exactly."""
-PEAK = 96 * STEP
-"""-50.7 dBFS."""
-
 LOUD = 256
 """A gain for output that reaches no ear, at which clipping and limiting show too."""
 
@@ -19,6 +16,7 @@ _PERIOD = 262_139  # samples; a prime, so that frames repeat only after as many 
 
 @functools.cache
 def _table() -> NDArray[np.float32]:
+    """Up to 96 steps, which is -50.7 dBFS."""
     draws = np.frombuffer(random.Random(0).randbytes(_PERIOD), np.uint8).astype(np.int32)
     steps = (draws // 2 * 93 // 128 + 4) * (draws % 2 * 2 - 1)  # too far from 0 to be rounded to silence
     return (steps * STEP).astype(np.float32)

@@ -90,7 +90,10 @@ def raised_at(error: BaseException, thread: str = "") -> list[SourceLine]:
 
 
 def headline(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(error)).strip()
+    parts = traceback.format_exception_only(error)
+    if isinstance(error, SyntaxError):  # whose name comes last, after the line
+        parts.insert(0, parts.pop())
+    return "".join(parts).strip()
 
 
 def without_kit_frames(printed: str) -> str:

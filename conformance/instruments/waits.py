@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any, Literal
 
 from conformance.instruments import real, threads, tracing
-from conformance.instruments.source import frames
+from conformance.instruments.source import culprit, frames, place
 from conformance.instruments.threads import ThreadState, Wait
 
 _SLICE = 0.05  # a long wait looks this often at whether it should be cut short
@@ -68,6 +68,7 @@ def _wait(wait: Wait, attempt: Callable[[float], bool]) -> bool:
             hurry = (chosen := _impatient) is not None and chosen(thread) and tracing.in_sink(caller())
             satisfied[0] = attempt(min(left, _SHORTENED if hurry else _SLICE))
             if hurry and not satisfied[0]:
+                thread.gave_up_at = culprit(map(place, frames(caller())))
                 # The main thread's skips grow, so that it reaches any deadline while a render call is held.
                 thread.skew += max(left, _LEAST_SKIP, min(thread.skew / 50, 60) * (thread.role == "main"))
             if satisfied[0] or hurry or left <= _SLICE:

@@ -79,7 +79,7 @@ class Certification:
                 told = scheduler.refusal.message
                 told += loopback.advice(told, self.settings.loopback)
                 return Record(dataclasses.replace(scheduler.refusal, message=told), output=record.output)
-            return Record(Inconclusive(f"Not judged: the sink did not open. See {first.id}."), knock_on=True)
+            return Record(Inconclusive("Not judged. The sink did not open."), knock_on=True)
         if check.watches and finding.outcome == "passed" and record.scenario:
             missed = [each for each in scheduler.records.values() if each.knock_on and not each.scenario]
             if missed:  # some scenarios never ran, so "in every scenario" would be untrue

@@ -1,6 +1,7 @@
 """Reads the command line and pytest's configuration."""
 
 import math
+import os
 import shlex
 import subprocess
 import sys
@@ -85,4 +86,7 @@ def command(sinks: Sequence[Settings], *more: str) -> str:
         if (value := getattr(first, name)) != getattr(usual, name):
             words.append(f"--sink-{name}={value}")
     words += ["--sink-loopback"] * first.loopback
-    return (subprocess.list2cmdline if sys.platform == "win32" else shlex.join)([*words, *more])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    # A sink from the configuration is found from pytest's root folder, and one after --sink from the current.
+    move = "" if Path(first.folder).samefile(".") else f"{join(['cd', os.path.relpath(first.folder)])} && "
+    return move + join([*words, *more])

@@ -62,6 +62,13 @@ class SinkPlugin:
                     files.check_destination(path)
             except files.ReportError as error:
                 raise pytest.UsageError(f"--sink-report: {error}") from None
+        try:
+            self._load()
+        except KeyboardInterrupt:  # pytest will not finish a session that has not begun
+            self._write_reports(interrupted=True)
+            raise
+
+    def _load(self) -> None:
         for certification in self._certifications:
             if why := certification.scheduler.load().error:
                 why += loopback.advice(why, certification.settings.loopback)
@@ -173,27 +180,30 @@ class SinkPlugin:
         carried = getattr(report, "audiosink", None)
         return _STATUSES.get(carried[1]) if carried else None
 
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        for certification in self._certifications:
-            certification.scheduler.close()
-        if self._is_xdist_worker or self._config.option.collectonly:
-            return
-        self._errors = waivers.stale(self._waivers, self._results.sinks)
+    def _write_reports(self, interrupted: bool) -> None:
         if self._options.reports:
             from reports import files
 
-            report = self._results.report(exitstatus == pytest.ExitCode.INTERRUPTED)
+            report = self._results.report(interrupted)
             for path in self._options.reports:
                 try:
                     files.write(report, path)
                     self._written.append(path)
                 except files.ReportError as error:
                     self._errors.append(str(error))
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        for certification in self._certifications:
+            certification.scheduler.close()
+        if self._is_xdist_worker or self._config.option.collectonly:
+            return
+        self._errors = waivers.stale(self._waivers, self._results.sinks)
+        self._write_reports(exitstatus == pytest.ExitCode.INTERRUPTED)
         unsure = any(check.outcome == "inconclusive" for sink in self._results.sinks for check in sink.checks)
         if (unsure or self._errors) and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter, exitstatus: int) -> None:
         sinks = [sink for sink in self._results.sinks if sink.checks or self._options.from_command_line]
-        if not self._config.option.collectonly:
+        if not self._config.option.collectonly and exitstatus != pytest.ExitCode.USAGE_ERROR:
             write_summary(terminalreporter, sinks, self._written, self._errors)

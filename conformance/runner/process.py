@@ -31,7 +31,12 @@ _MEASURING = ("COVERAGE_PROCESS_", "COV_CORE_", "PYTHONTRACEMALLOC")
 
 def _environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_MEASURING)}
-    return {"OPENBLAS_NUM_THREADS": "1", **kept, "PYTHONIOENCODING": "utf-8:backslashreplace"}
+    return {
+        "OPENBLAS_NUM_THREADS": "1",
+        **kept,
+        "PYTHONBREAKPOINT": "0",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+    }
 
 
 if sys.platform == "linux":

@@ -231,7 +231,7 @@ class Scheduler:
         )
         slot.met.append(met.incident)
         if met.fatal:
-            record = _knock_on(f"{met.finding.message} See {check.id}.")
+            record = _knock_on(f"{met.finding.message} See the check {check.id}.")
             self._abandon(slot, record)
             if met.hung or scenario == FIRST:
                 self._give_up(record)
@@ -269,7 +269,7 @@ class Scheduler:
         finding = next(iter(done.findings.values()))
         if fatal := [each for each in met if each in (Incident.BAD_MEMBER, Incident.CRASH)]:
             self._give_up(
-                _knock_on(f"The sink does not get through plain play. See {charged_with(fatal[0], '').id}.")
+                _knock_on(f"The sink fails in plain play. See the check {charged_with(fatal[0], '').id}.")
             )
         elif done.refused or self.baseline is None:
             self.refusal = finding
@@ -298,4 +298,4 @@ class Scheduler:
 
 
 def _knock_on(why: str) -> Record:
-    return Record(Inconclusive(f"Not judged: {why}"), knock_on=True)
+    return Record(Inconclusive(f"Not judged. {why}"), knock_on=True)

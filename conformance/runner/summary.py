@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import text
+from reports import text, wording
 from reports.escapes import one_line, visible
 from reports.model import CheckResult, SinkResult
 
@@ -19,7 +19,9 @@ def _inconclusive(sink: SinkResult) -> list[str]:
         if check.outcome == "inconclusive":
             by_reason.setdefault(check.message, []).append(check)
     lines = []
-    for reason, (first, *others) in by_reason.items():
+    for reason, (first, *others) in sorted(
+        by_reason.items(), key=lambda each: each[0].startswith("Not judged")
+    ):
         more = f" and {len(others)} more" if others else ""
         lines.append(visible(f"INCONCLUSIVE {first.id}{more}: {reason}"))
         lines += filter(None, (text.source_lines(first.lines), visible(first.stacks), visible(first.output)))
@@ -32,8 +34,8 @@ def write_summary(
     written: Sequence[Path],
     errors: Sequence[str],
 ) -> None:
-    for sink in sinks:
-        terminal.section(one_line(f"conformance of {sink.name}"))
+    for sink, label in zip(sinks, wording.labels(sinks), strict=True):
+        terminal.section(one_line(f"conformance of {label}"))
         *table, verdict = text.summary(sink)
         for line in (*_inconclusive(sink), *table):
             terminal.line(line)

@@ -21,7 +21,7 @@ class NoJoin(Threaded):
 class JoinGivesUp(Threaded):
     def join_all(self):
         for thread in self.threads:
-            thread.join(timeout=30)
+            thread.join(timeout=30)  # at fault
 
 
 @fails("5")
@@ -46,7 +46,7 @@ class SemaphoreGivesUp(Threaded):
 
     def join_all(self):
         if self.render:
-            self.ended.acquire(timeout=60)
+            self.ended.acquire(timeout=60)  # at fault
 
 
 @fails("5")

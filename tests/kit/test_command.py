@@ -109,6 +109,7 @@ def test_configured_sinks_join_the_ordinary_run(project):
     assert run.verdict == "nonconformant"
     assert run.check(CHECK)["waiver"] == "the driver cannot be joined: see the release notes"
     assert run.report["sinks"][1]["facts"]["channels"] == 1
+    assert "collected 1 item" in run_pytest("test_own.py", cwd=project, report=False).output
 
 
 @pytest.mark.parametrize(
@@ -188,3 +189,10 @@ def test_outside_linux_what_cannot_be_seen_is_said(project, pause, outcome):
     run = certify("elsewhere:Sink", "-k", "pump-does-not-wait or rendering-does-not-allocate", cwd=project)
     assert [check["outcome"] for check in run.sink["checks"]] == ["passed", outcome]
     assert "on Linux" in run.output
+
+
+def test_quitting_the_debugger_is_not_the_sinks_fault(project):
+    quits = "class Quits(ThreadSink):\n    def pump(self):\n        __import__('pytest').exit()\n"
+    (project / "sinks.py").write_text(SINKS + quits)
+    run = certify("sinks:Quits", "--sink-in-process", "-k", OTHER, cwd=project)
+    assert (run.status, run.verdict) == (2, "incomplete")

@@ -42,6 +42,7 @@ def test_the_walkthrough(tmp_path):
 def test_the_explorers_example(tmp_path):
     printed = run_python(blocks("explorer.md", "python")[0], tmp_path).stdout
     assert printed.startswith("AssertionError: torn read")
+    assert "  audio: " in printed
     assert re.search(r"ui_clears_first: .*right = self.window\[1\]  <- paused before this line", printed)
 
 

@@ -10,7 +10,7 @@ import sys
 import psutil
 import pytest
 
-from tests.kit.running import PYTEST
+from tests.kit.running import PYTEST, certify
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals")
 
@@ -94,3 +94,11 @@ def test_killing_pytest_kills_even_a_frozen_worker(frozen):
     run, processes = frozen("--sink-timeout=200")
     run.kill()
     assert_all_end(processes)
+
+
+def test_an_interrupted_import_leaves_no_earlier_report_standing(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import os, signal\nos.kill(os.getppid(), signal.SIGTERM)\nsignal.pause()"
+    )
+    run = certify("slow:Sink", cwd=tmp_path)
+    assert (run.status, run.report["interrupted"]) == (2, True)
