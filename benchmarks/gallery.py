@@ -43,6 +43,9 @@ def main():
         options = [*WITHOUT_THE_MIXER, *["--sink-timeout=3"] * exhibit.hangs] if given.quick else []
         focused = caught_by.get(exhibit)
         run = certify(exhibit.target, *options, *["-k", focused] * bool(focused))
+        if focused and exhibit.mistake(run):  # that check may have met the fault by chance
+            print(f"{exhibit.name}: {focused} alone did not catch it, so it is run in full", flush=True)
+            run = certify(exhibit.target, *options)
         if given.focus and exhibit.rule and not focused:
             # The first that names the line. Checks that need every scenario come last.
             named = [each["id"] for each in run.checks("failed") if exhibit.named_by(each)]

@@ -5,7 +5,9 @@ line: the peak is then what that line allocated, and a block that it resized cou
 """
 
 import functools
+import struct
 import sys
+import sysconfig
 import threading
 import tracemalloc
 from collections import Counter
@@ -22,6 +24,21 @@ from conformance.instruments.threads import ThreadState
 LINE_LIMIT = 1024
 _OWN_TEMPORARIES = 128
 _NOISE = 1000  # what a thread that stands still can allocate as it wakes, before it gives way
+
+
+_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+_HAND_BACK_BYTES = 256 * struct.calcsize("P")
+
+
+def _handed_back(peak: int) -> bool:
+    """Without the GIL, a thread that drops another's object queues it for its owner, in a block of this size.
+
+    That is the interpreter's per-thread state. An object with as much data is larger, by its header.
+    """
+    blocks = tracemalloc.take_snapshot().traces
+    return peak < _HAND_BACK_BYTES + 48 or any(
+        (each.domain, each.size) == (0, _HAND_BACK_BYTES) for each in blocks
+    )
 
 
 @dataclass
@@ -197,6 +214,8 @@ class LineWatch(tracing.Observer):
         if line is None or self._files is None:
             return
         peak, moved = max(peak, line.peak), line.files.moved(line.positions)
+        if _FREE_THREADED and peak >= _HAND_BACK_BYTES and _handed_back(peak):
+            peak -= _HAND_BACK_BYTES
         if interrupting and peak > LINE_LIMIT:
             peak -= _NOISE  # the interrupting thread has just woken, through the kit's traced code
         self._runs[line.where] += 1
