@@ -33,10 +33,10 @@ _HAND_BACK_BYTES = 256 * struct.calcsize("P")
 def _handed_back(peak: int) -> bool:
     """Without the GIL, a thread that drops another's object queues it for its owner, in a block of this size.
 
-    That is the interpreter's per-thread state. An object with as much data is larger, by its header.
+    That is the interpreter's per-thread state.
     """
     blocks = tracemalloc.take_snapshot().traces
-    return peak < _HAND_BACK_BYTES + 48 or any(
+    return peak == _HAND_BACK_BYTES or any(
         (each.domain, each.size) == (0, _HAND_BACK_BYTES) for each in blocks
     )
 
