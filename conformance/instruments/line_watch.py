@@ -152,7 +152,7 @@ class LineWatch(tracing.Observer):
         self._judge(self._lines.pop(thread, None), peak)
         if what:
             self.touches_file(thread, frame, what)
-        self._measure(thread, frame, open_files)
+        self._measure(thread, frame, open_files, line.own if line else 0)  # the call's return makes it again
 
     def touches_file(self, thread: ThreadState, frame: FrameType, what: str) -> None:
         if self._files is not None and self._watched(thread):
@@ -178,13 +178,15 @@ class LineWatch(tracing.Observer):
     def wakes(self, thread: ThreadState, satisfied: bool) -> None:
         self._floor.give_way(thread)
 
-    def _measure(self, thread: ThreadState, frame: FrameType, open_files: files.OpenFiles) -> None:
+    def _measure(
+        self, thread: ThreadState, frame: FrameType, open_files: files.OpenFiles, own: int = 0
+    ) -> None:
         if frame.f_code.co_filename == threading.__file__:
             return  # most of a waiting loop's lines, and all that they make is per-thread state
         self._floor.take(thread)
         mark, token = self._floor.mark(thread), object()
         line = self._lines[thread] = _Line(
-            thread, frame, source.place(frame), open_files, mark, open_files.positions()
+            thread, frame, source.place(frame), open_files, mark, open_files.positions(), own=own
         )
         if self._floor.holder is thread:
             tracemalloc.clear_traces()
