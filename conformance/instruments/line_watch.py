@@ -109,8 +109,12 @@ class LineWatch(tracing.Observer):
 
     @property
     def doubts(self) -> list[Sighting]:
-        """Lines that seemed at fault whenever they ran, but always while another thread ran too."""
-        return [sighting for where, sighting in self._doubts.copy().items() if where not in self._cleared]
+        """Lines that seemed at fault while another thread ran too, and that other runs have not cleared."""
+        return [
+            sighting
+            for where, sighting in self._doubts.copy().items()
+            if where not in self._cleared or self._runs[where] < 5  # one run can be measured in several parts
+        ]
 
     def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
         held, peak = tracemalloc.get_traced_memory()

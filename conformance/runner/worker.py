@@ -3,6 +3,7 @@
 import dataclasses
 import faulthandler
 import json
+import math
 import os
 import sys
 from typing import BinaryIO, NoReturn
@@ -34,14 +35,21 @@ class Channel:
 
 
 def _beat(channel: Channel, stacks: int, timeout: float, importing: list[float]) -> NoReturn:
-    """When the beats stop, faulthandler writes the stacks, for which it does not need the GIL."""
-    previous = None
+    """When the beats stop, the stacks are written: from here, or without the GIL if it is not to be had.
+
+    Reading running threads without the GIL can crash, so that is kept for a frozen interpreter.
+    """
+    previous, dump_at = None, math.inf
     while True:
+        faulthandler.dump_traceback_later(timeout, file=stacks)
         call = Calls.current
         stuck = call is not None and call is previous and not clock.holding()
         if not stuck and not any(real.now() > deadline for deadline in importing):
-            faulthandler.dump_traceback_later(timeout, file=stacks)
             channel.send(Beat())
+            dump_at = real.now() + timeout
+        elif real.now() > dump_at:
+            faulthandler.dump_traceback(stacks)
+            dump_at = math.inf
         previous = call
         real.sleep(min(0.25, timeout / 8))
 
