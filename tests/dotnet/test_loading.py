@@ -73,5 +73,6 @@ def test_without_a_pdb_or_deps_json_a_fault_names_its_method(built, tmp_path):
     folder.mkdir()
     for name in ("Gallery.dll", "Sinks.dll"):
         shutil.copy(built / name, folder)
-    [failure] = failures(run(f"{folder}/Gallery.dll:Gallery.NoJoin", "dispose-waits-for-render")).values()
+    check = "dispose-waits-for-render"  # the first run may meet the same fault by chance
+    failure = failures(run(f"{folder}/Gallery.dll:Gallery.NoJoin", check))[check]
     assert [line.function for line in failure.lines] == ["NoJoin.Dispose", "Sink.Fill"]
