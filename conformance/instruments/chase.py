@@ -5,7 +5,7 @@ With small blocks, a watched render call can take longer than its block plays, a
 
 import time
 
-from conformance.instruments import real, waits
+from conformance.instruments import real, threads, waits
 from conformance.instruments.threads import ThreadState
 from reports.model import SinkFacts, Span
 
@@ -22,7 +22,7 @@ class Chase:
 
     def __init__(self, facts: SinkFacts, limit: float) -> None:
         self._facts, self._limit = facts, limit
-        self._began = real.now(), time.thread_time()
+        self._began = real.now(), time.thread_time(), threads.current().slept
         self._calls = self._frames = 0
 
     def __call__(self, thread: ThreadState, span: Span) -> None:
@@ -30,9 +30,10 @@ class Chase:
         seconds, rate = real.now() - self._began[0], self._facts.sample_rate
         if self._calls < 16 or seconds < _SLOW_CLOCKS_AFTER or self._facts.offline:
             return
-        # Neither a burst, which gets ahead of the clock, nor a wait for the device, which costs nothing.
+        # Neither a burst, which gets ahead of the clock, nor a wait for the device, which costs little.
         behind = 0 < self._frames < self._facts.latency_frames + seconds * rate
-        if behind and (cpu := time.thread_time() - self._began[1]) > 0.05 * self._frames / rate:
+        cpu, slept = time.thread_time() - self._began[1], thread.slept - self._began[2]
+        if behind and cpu > max(0.05 * self._frames / rate, slept):
             waits.slow_clocks(True)
             thread.unobserved = cpu > _STOP_WATCHING_AFTER
             if seconds > self._limit:

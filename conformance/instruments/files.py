@@ -23,7 +23,9 @@ _OS_CALLS = frozenset(
 AUDIT_EVENTS = frozenset({"open", "sqlite3.connect", *(f"os.{name}" for name in _OS_CALLS)})
 _FILE_METHODS = ("read", "write", "flush", "seek", "tell", "truncate", "peek", "close")
 _DESCRIPTORS_SEARCHED = 256
-_UNDERRUN_NOTICES = re.compile(rb"(ALSA lib \S+ .{0,40}underrun occurred\n)+")
+# ALSA writes a notice in pieces, so the last one may lack its end.
+_UNDERRUN_NOTICES = re.compile(rb"(ALSA lib \S+ (\[\S+\] )?(underrun occurred\n|(underrun occurred)?\Z))+")
+_LONGEST_NOTICE = 200
 
 
 def _is_file(descriptor: int) -> bool:
@@ -40,8 +42,10 @@ def _name(descriptor: int) -> str:
 def _underrun_notice(descriptor: int, begin: int, end: int) -> bool:
     """ALSA prints one as it is handed samples after a late block, which no sink can prevent."""
     with suppress(OSError), open(f"/proc/self/fd/{descriptor}", "rb") as file:
-        file.seek(begin)
-        return bool(_UNDERRUN_NOTICES.fullmatch(file.read(max(0, min(end - begin, 4096)))))
+        file.seek(before := max(0, begin - _LONGEST_NOTICE))
+        begun = b"".join(re.findall(rb"ALSA lib .*\Z", file.read(begin - before)))
+        size = end - begin
+        return 0 < size < 100 * _LONGEST_NOTICE and bool(_UNDERRUN_NOTICES.fullmatch(begun + file.read(size)))
     return False
 
 

@@ -37,6 +37,8 @@ class ThreadState:
     locks: list[object] = field(default_factory=list)
     skew: float = 0.0
     """How far this thread's clock is ahead, after waits that the kit cut short."""
+    slept: float = 0.0
+    """Seconds that it has asked to sleep, in all."""
     gave_up_at: tuple[str, int, str] | None = None
     """The line of the latest such wait."""
     unobserved: bool = False

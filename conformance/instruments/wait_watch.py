@@ -18,7 +18,8 @@ if sys.platform == "linux":
     import resource
 
     def _times_blocked() -> int:
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+        usage = resource.getrusage(resource.RUSAGE_THREAD)
+        return usage.ru_nvcsw - usage.ru_majflt  # waiting for a page from the disk is the machine's doing
 
 else:
 
@@ -86,7 +87,7 @@ class WaitWatch(tracing.Observer):
         if thread.role != "main":
             return
         began, blocked = self._line_began
-        slow = self._line and _times_blocked() != blocked and real.now() - began > _SHORTEST_WAIT
+        slow = self._line and _times_blocked() > blocked and real.now() - began > _SHORTEST_WAIT
         if self._line and slow and (idle := self._idle_seconds()) > _SHORTEST_WAIT:
             self._count("blocks in native code", self._line)
             if idle > _LONG_WAIT or self.after_stall:

@@ -151,6 +151,7 @@ def sleep(seconds: float, /) -> None:
         return False
 
     if 0 < seconds <= threading.TIMEOUT_MAX:
+        threads.current().slept += seconds
         _wait(Wait("sleep", seconds), attempt)
     else:
         real.sleep(seconds)

@@ -5,6 +5,7 @@ import threading
 import time
 from types import FrameType
 
+from System import GC
 from System.Threading import Thread
 from System.Threading import ThreadState as ManagedState
 
@@ -35,7 +36,7 @@ class PumpWatch(WaitWatch):
         self._slept: dict[int, int] = {}
         """For each pump that was seen asleep, at how many looks in a row."""
         self._looker: int | None = None
-        self._looker_busy = 0
+        self._looker_busy = self._collections = 0
         self._in_line = real.allocate_lock()  # released to wake the looker
         self._in_line.acquire()
         real.start_new_thread(self._look, ())
@@ -71,9 +72,11 @@ class PumpWatch(WaitWatch):
                 real.sleep(_LOOK_EVERY)
 
     def _idle_seconds(self) -> float:
-        """The looker's own work does not count."""
+        """The looker's own work does not count, nor a collection, whose threads sleep as they gather."""
         before, self._looker_busy = self._looker_busy, threads.busy_ns(self._looker) if self._looker else 0
-        return super()._idle_seconds() + (self._looker_busy - before) / 1e9
+        collections, self._collections = self._collections, GC.CollectionCount(0)
+        idle = super()._idle_seconds() + (self._looker_busy - before) / 1e9
+        return idle if collections == GC.CollectionCount(0) else 0.0
 
     def verdict(self) -> Waiting | None:
         slept = self._slept.copy()
