@@ -2,15 +2,16 @@
 
 import argparse
 import itertools
+import os
 import re
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from conformance.catalogue import all_checks
 from tests import gallery
 from tests.kit.running import certify
 from tests.kit.test_gallery import WITHOUT_THE_MIXER
@@ -25,13 +26,8 @@ def main():
     parser.add_argument("--busy", type=int, default=0, help="processes that keep a core busy meanwhile")
     parser.add_argument("--jobs", type=int, default=1, help="certifications at a time")
     parser.add_argument("--quick", action="store_true", help="leave out the mixer, and give a hang only 3 s")
-    parser.add_argument(
-        "--focus",
-        action="store_true",
-        help="after a faulty sink's first round, repeat only one check that failed",
-    )
+    parser.add_argument("--cov", action="store_true", help="switch coverage measurement on")
     given = parser.parse_args()
-    caught_by = {}
     chosen = [
         each
         for each in gallery.exhibits()
@@ -41,15 +37,9 @@ def main():
 
     def attempt(exhibit):
         options = [*WITHOUT_THE_MIXER, *["--sink-timeout=3"] * exhibit.hangs] if given.quick else []
-        focused = caught_by.get(exhibit)
-        run = certify(exhibit.target, *options, *["-k", focused] * bool(focused))
-        if focused and exhibit.mistake(run):  # that check may have met the fault by chance
-            print(f"{exhibit.name}: {focused} alone did not catch it, so it is run in full", flush=True)
-            run = certify(exhibit.target, *options)
-        if given.focus and exhibit.rule and not focused:
-            # The first that names the line. Checks that need every scenario come last.
-            named = [each["id"] for each in run.checks("failed") if exhibit.named_by(each)]
-            caught_by[exhibit] = min(named, key=lambda id: all_checks()[id].watches is not None, default=None)
+        with tempfile.TemporaryDirectory() as folder:
+            env = os.environ | {"COVERAGE_FILE": os.path.join(folder, "coverage")}
+            run = certify(exhibit.target, *options, *["--cov=tests"] * given.cov, tries=1, env=env)
         if mistake := exhibit.mistake(run):
             print(f"{exhibit.name}: {mistake}", flush=True)
         if not mistake:

@@ -36,7 +36,7 @@ def main():
             stack.callback(busy.kill)
         for exhibit in sinks * given.rounds:
             for page in seconds:
-                run = certify(exhibit.target, f"--sink-page={page}", *options)
+                run = certify(exhibit.target, f"--sink-page={page}", *options, tries=1)
                 seconds[page].append(run.seconds)
                 mistake = exhibit.mistake(run)
                 wrong[page] += bool(mistake)

@@ -67,6 +67,8 @@ def test_a_missing_browser_is_a_usage_error():
 def test_a_browser_that_will_not_start_leaves_the_sink_unjudged(tmp_path):
     broken = script(tmp_path / "broken", "echo Chromium 1.0.0.1; echo FATAL: No usable sandbox >&2")
     env = os.environ | {"AUDIOSINK_CHROMIUM": broken}
-    run = certify("reference_sink:PageSink", "--sink-page=chromium", "-k", "runs-after-the-gesture", env=env)
+    run = certify(
+        "reference_sink:PageSink", "--sink-page=chromium", "-k", "runs-after-the-gesture", tries=1, env=env
+    )
     [check] = run.checks("inconclusive")
     assert "No usable sandbox" in check["message"]

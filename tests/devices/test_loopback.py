@@ -122,7 +122,7 @@ def test_missing_pulseaudio_is_a_usage_error(pulseaudio, tmp_path):
 
 def test_a_sink_that_finds_no_device_gets_the_suggestion(tmp_path):
     (tmp_path / "deaf.py").write_text("def sink():\n    raise OSError('Error querying device -1')\n")
-    run = certify("deaf:sink", "-k", PLAYS, cwd=tmp_path)
+    run = certify("deaf:sink", "-k", PLAYS, tries=1, cwd=tmp_path)
     assert run.verdict == "incomplete"
     assert "--sink-loopback gives the sink a virtual one" in run.check(PLAYS)["message"]
 

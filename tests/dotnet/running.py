@@ -20,13 +20,20 @@ def load_error(target, **arguments):
 
 
 def run(target, check="buffers-are-valid", timeout=10.0, **arguments):
-    """Run the scenario of one check in a worker, after the first run."""
-    with closing(Scheduler(Settings(target, arguments, timeout=timeout), in_process=False)) as scheduler:
-        assert scheduler.load().error is None
-        scheduler.plan({all_checks()[check].scenario})
-        while scheduler.finished != scheduler.planned:
-            scheduler.advance()
-        return scheduler
+    """Run the scenario of one check in a worker, after the first run. Again, if a busy machine left doubt."""
+    for _ in range(3):
+        with closing(Scheduler(Settings(target, arguments, timeout=timeout), in_process=False)) as scheduler:
+            assert scheduler.load().error is None
+            scheduler.plan({all_checks()[check].scenario})
+            while scheduler.finished != scheduler.planned:
+                scheduler.advance()
+        if (
+            failures(scheduler)
+            or scheduler.refusal
+            or scheduler.records[check].finding.outcome != "inconclusive"
+        ):
+            break
+    return scheduler
 
 
 def failures(scheduler):

@@ -20,7 +20,7 @@ class Exhibit:
     def name(self):
         return self.target.removeprefix(f"{__name__}.")
 
-    def named_by(self, check):
+    def _named_by(self, check):
         """Whether a failed check is of the sink's rule, and names the line at fault."""
         sources = [line["source"] for line in check["lines"]]
         return check["rule"] == self.rule and any(
@@ -39,7 +39,7 @@ class Exhibit:
             return f"rule {self.rule} did not fail. {told}"
         if run.failed_rules - {self.rule, *self.also}:
             return f"another rule failed too. {told}"
-        if not any(map(self.named_by, failed)):
+        if not any(map(self._named_by, failed)):
             return f"the line at fault was not named. {told}"
         return None
 

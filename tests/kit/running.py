@@ -62,5 +62,10 @@ def run_pytest(*options, cwd=ROOT, env=None, report=True):
         return Run(done.returncode, done.stdout, written, time.perf_counter() - began)
 
 
-def certify(target, *options, **keywords):
-    return run_pytest(f"--sink={target}", *options, **keywords)
+def certify(target, *options, tries=3, **keywords):
+    """A busy machine may leave a check inconclusive, so such a run is repeated. A failure never is."""
+    for _ in range(tries):
+        run = run_pytest(f"--sink={target}", *options, **keywords)
+        if not run.report or run.failed_rules or not run.checks("inconclusive"):
+            break
+    return run

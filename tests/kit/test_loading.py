@@ -100,7 +100,7 @@ def test_a_drive_letter_is_not_the_colon():
 
 
 def test_a_sink_that_cannot_open_is_incomplete_and_says_why_once(project):
-    run = certify("sinks:no_device", "-k", "not mixer-", cwd=project)
+    run = certify("sinks:no_device", "-k", "not mixer-", tries=1, cwd=project)
     assert (run.status, run.verdict, run.failed_rules) == (1, "incomplete", set())
     assert run.output.count("OSError: no such device: hw:9") == 1
     assert sum("hw:9" in check["message"] for check in run.sink["checks"]) == 1
