@@ -41,7 +41,7 @@ class Run:
         return {check["rule"] for check in self.checks("failed")}
 
 
-def run_pytest(*options, cwd=ROOT, env=None, report=True):
+def _run_once(*options, cwd=ROOT, env=None, report=True):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
         extra = [f"--sink-report={path}"] if report else []
@@ -62,10 +62,16 @@ def run_pytest(*options, cwd=ROOT, env=None, report=True):
         return Run(done.returncode, done.stdout, written, time.perf_counter() - began)
 
 
-def certify(target, *options, tries=3, **keywords):
-    """A busy machine may leave a check inconclusive, so such a run is repeated. A failure never is."""
+def run_pytest(*options, tries=3, **keywords):
+    """A busy machine may leave a sink without a verdict, so such a run is repeated. A failure never is."""
     for _ in range(tries):
-        run = run_pytest(f"--sink={target}", *options, **keywords)
-        if not run.report or run.failed_rules or not run.checks("inconclusive"):
+        run = _run_once(*options, **keywords)
+        sinks = run.report["sinks"] if run.report else []
+        outcomes = [{check["outcome"] for check in sink["checks"]} for sink in sinks]
+        if not any("inconclusive" in each and "failed" not in each for each in outcomes):
             break
     return run
+
+
+def certify(target, *options, **keywords):
+    return run_pytest(f"--sink={target}", *options, **keywords)

@@ -10,6 +10,7 @@ import sys
 import psutil
 import pytest
 
+from conformance.instruments import clock
 from tests.kit.running import PYTEST, certify
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals")
@@ -59,13 +60,15 @@ def frozen(tmp_path, monkeypatch):
         run.wait()
 
 
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def assert_all_end(processes):
-    for _ in range(600):
-        _, processes = psutil.wait_procs(processes, timeout=0.05)
-        processes = [each for each in processes if each.status() != psutil.STATUS_ZOMBIE]
-        if not processes:
-            break
-    assert processes == []
+    assert clock.wait_for(lambda: not any(map(is_running, processes)), 30), processes
 
 
 def test_a_frozen_interpreter_is_one_failure_with_its_stacks(frozen, tmp_path):
