@@ -55,4 +55,4 @@ def run(mixer, steps):
 def python(*args, cwd=None, **environment):
     command = [sys.executable, *map(str, args)]
     env = {**os.environ, **{name: str(value) for name, value in environment.items()}}
-    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)

@@ -1,5 +1,6 @@
 import io
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -21,9 +22,23 @@ def offline_sink(**keywords):
 
 
 class RecordingSink(ThreadSink):
+    """Holds the game until the sound has begun, since a live mixer skips one that a stalled sink missed."""
+
     def start(self, render):
         SINKS.append(blocks := [])
-        super().start(lambda block: (render(block), blocks.append(block.copy())))
+        self.sounded = threading.Event()
+
+        def record(block):
+            render(block)
+            blocks.append(block.copy())
+            if block.any():
+                self.sounded.set()
+
+        super().start(record)
+
+    def pump(self):
+        assert self.sounded.wait(60)
+        super().pump()
 
 
 class DeadSink(OfflineSink):
