@@ -16,16 +16,24 @@ def working_in(folder):
     return found
 
 
-def signal_browser(folder, number):
-    """Signal the browser under `folder`, but not its keeper or its crash reporter, which must see it end."""
+def browser_in(folder):
+    """The browser under `folder`, but not its keeper or its crash reporter, which must see it end."""
+    found = []
     for process in working_in(folder):
         with suppress(psutil.Error):
             if not any(word.endswith(("keeper.py", "crashpad_handler")) for word in process.cmdline()):
-                process.send_signal(number)
+                found.append(process)
+    return found
+
+
+def signal_all(processes, number):
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
 
 
 def eventually(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 400
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)

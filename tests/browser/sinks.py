@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from reference_sink import AudioSinkSchedule
-from tests.browser.processes import signal_browser
+from tests.browser.processes import browser_in, signal_all
 from tests.gallery.parts import Clocked, Paged
 from tests.gallery.rule6 import MadeEarly
 
@@ -21,6 +21,15 @@ class ResumesOnlyWhenVisible(MadeEarly):
         self.fill()
 
 
+class RepeatsAnEarlyBlock(Paged):
+    """So early that it is played, however little a starved browser gets through."""
+
+    def one_block(self):
+        if self.blocks != 4:
+            self.render(self.block)
+        self.submit()
+
+
 class PacedByItsOwnClock(Paged):
     """Sound, but it never looks at the queue, which so grows by whatever the browser falls behind."""
 
@@ -32,11 +41,13 @@ class PacedByItsOwnClock(Paged):
         Clocked.submit(self)
 
     def follow(self):
+        # Its clock runs only while the context does, so that a pause between the two cannot add to the queue.
         if self.page.hidden:
             self.held = self.queued() / self.format.sample_rate
+            super().follow()
         else:
+            super().follow()
             self.empty_at = time.monotonic() + self.held
-        super().follow()
 
     def fill(self):
         if not self.page.hidden:
@@ -76,13 +87,13 @@ class FreezesAsItIsHidden(FollowsFromItsThread):
 
     def __init__(self, page, folder):
         super().__init__(page)
-        self.folder = folder
+        self.browser = browser_in(folder)  # now, since the search could outlast the time allowed for hiding
 
     def follow(self):
         if self.page.hidden and not self.frozen:
             self.frozen = True
-            signal_browser(self.folder, signal.SIGSTOP)
-            threading.Timer(0.8, signal_browser, (self.folder, signal.SIGCONT)).start()
+            signal_all(self.browser, signal.SIGSTOP)
+            threading.Timer(0.8, signal_all, (self.browser, signal.SIGCONT)).start()
             time.sleep(0.11)  # for the latest report to go stale
             self.fill()
         super().follow()
@@ -95,7 +106,7 @@ class InABrowser(Paged):
 
     def __init__(self, page, folder):
         super().__init__(page)
-        self.folder = folder
+        self.folder, self.browser = folder, browser_in(folder)
 
     def pump(self):
         if not self.acted and "simulated" not in self.page.name:
@@ -108,8 +119,8 @@ class MeetsAFrozenBrowser(InABrowser, PacedByItsOwnClock):
     """The browser stands still for longer than the time-out, while the sink waits for it to play."""
 
     def act(self):
-        signal_browser(self.folder, signal.SIGSTOP)
-        threading.Timer(1.5, signal_browser, (self.folder, signal.SIGCONT)).start()
+        signal_all(self.browser, signal.SIGSTOP)
+        threading.Timer(6, signal_all, (self.browser, signal.SIGCONT)).start()
         self.one_block()
         while self.context.queued_frames:
             time.sleep(0.001)
@@ -126,19 +137,19 @@ class MeetsALateBrowser(InABrowser, PacedByItsOwnClock):
         self.acted = self.shown != 2
 
     def act(self):
-        signal_browser(self.folder, signal.SIGSTOP)
+        signal_all(self.browser, signal.SIGSTOP)
         until = time.monotonic() + 0.6
         while time.monotonic() < until:
             self.fill()
             time.sleep(0.005)
-        signal_browser(self.folder, signal.SIGCONT)
+        signal_all(self.browser, signal.SIGCONT)
 
 
 class LosesItsBrowser(InABrowser):
     """And turns the kit's error into one of its own."""
 
     def act(self):
-        signal_browser(self.folder, signal.SIGKILL)
+        signal_all(self.browser, signal.SIGKILL)
         try:
             while True:
                 self.queued()

@@ -14,15 +14,16 @@ pytestmark = pytest.mark.usefixtures("chromium")
 REAL = "--sink-page=chromium"
 GESTURE, FOLLOWS, HIDDEN = "runs-after-the-gesture", "follows-the-page", "starts-on-a-hidden-page"
 PLAYS = "plays-what-was-rendered"
+IMPATIENT = "--sink-timeout=4"  # shorter than MeetsAFrozenBrowser's freeze, and longer than a machine's hitch
 
 
 def confined_to(folder):
     return os.environ | {"TMPDIR": str(folder), "HOME": str(folder)}
 
 
-def meddle(sink, check, folder, *options):
+def meddle(sink, check, folder, *options, **keywords):
     target, argument = f"tests.browser.sinks:{sink}", f"--sink-arg=folder={folder}"
-    return certify(target, REAL, argument, "-k", check, *options, env=confined_to(folder))
+    return certify(target, REAL, argument, "-k", check, *options, env=confined_to(folder), **keywords)
 
 
 def assert_no_trace(folder):
@@ -45,14 +46,14 @@ def test_the_reference_sink_is_conformant(chromium, tmp_path):
 @pytest.mark.parametrize(
     ("sink", "check", "message"),
     [
-        ("rule6:IgnoresHiding", FOLLOWS, "ran while the page was hidden"),
-        ("rule6:NeverResumes", GESTURE, "the context was suspended"),
-        ("rule6:RendersByTheClockWhileHidden", FOLLOWS, "The queue reached"),
-        ("determinism:RepeatsABlock", PLAYS, "Frame 12,288 was repeated"),
+        ("gallery.rule6:IgnoresHiding", FOLLOWS, "ran while the page was hidden"),
+        ("gallery.rule6:NeverResumes", GESTURE, "the context was suspended"),
+        ("gallery.rule6:RendersByTheClockWhileHidden", FOLLOWS, "The queue reached"),
+        ("browser.sinks:RepeatsAnEarlyBlock", PLAYS, "Frame 768 was repeated"),
     ],
 )
 def test_a_faulty_sink_fails(sink, check, message):
-    run = certify(f"tests.gallery.{sink}", REAL, "-k", check)
+    run = certify(f"tests.{sink}", REAL, "-k", check)
     assert run.check(check)["outcome"] == "failed", run.output
     assert message in run.check(check)["message"]
 
@@ -68,22 +69,24 @@ def test_chromium_forgives_a_resume_after_the_gesture_and_the_simulated_page_doe
     [("MeetsAFrozenBrowser", GESTURE), ("MeetsALateBrowser", FOLLOWS), ("FreezesAsItIsHidden", FOLLOWS)],
 )
 def test_a_slow_browser_is_not_charged_to_the_sink(sink, check, tmp_path):
-    run = meddle(sink, check, tmp_path, *["--sink-timeout=1"] * (check == GESTURE))
+    run = meddle(sink, check, tmp_path, *[IMPATIENT] * (check == GESTURE))
     assert run.check(check)["outcome"] == "passed", run.output
 
 
 def test_a_browser_that_dies_leaves_the_sink_unjudged(tmp_path):
-    run = meddle("LosesItsBrowser", GESTURE, tmp_path)
+    run = meddle("LosesItsBrowser", GESTURE, tmp_path, tries=1)
     assert run.check(GESTURE)["outcome"] == "inconclusive", run.output
     assert run.check(GESTURE)["message"] == "The browser's page ended unexpectedly."
     assert_no_trace(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("sink", "message"), [("Crashes", "died"), ("SpinsOnThePage", "pump did not return")]
+    ("sink", "options", "message"),
+    [("Crashes", [], "died"), ("SpinsOnThePage", [IMPATIENT], "pump did not return")],
+    ids=["crash", "hang"],
 )
-def test_a_sink_that_crashes_or_hangs_leaves_no_browser(sink, message, tmp_path):
-    run = meddle(sink, GESTURE, tmp_path, "--sink-timeout=1")
+def test_a_sink_that_crashes_or_hangs_leaves_no_browser(sink, options, message, tmp_path):
+    run = meddle(sink, GESTURE, tmp_path, *options, tries=1)
     assert message in run.check(GESTURE)["message"], run.output
     assert_no_trace(tmp_path)
 

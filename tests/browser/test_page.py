@@ -11,7 +11,7 @@ from conformance.hosts.chromium import patience
 from conformance.hosts.page import HostError
 from conformance.instruments.noise import noise
 from reference_sink import AudioFormat
-from tests.browser.processes import eventually, signal_browser, working_in
+from tests.browser.processes import browser_in, eventually, signal_all, working_in
 
 STEREO = AudioFormat(48_000, 2)
 
@@ -75,7 +75,7 @@ def test_a_format_that_the_browser_refuses_is_a_failure_of_the_host(page):
 def test_a_browser_that_stays_frozen_is_given_up_and_removed(page, tmp_path, monkeypatch):
     with page.gesture():
         context = page.create_audio_context(STEREO)
-    signal_browser(tmp_path, signal.SIGSTOP)
+    signal_all(browser_in(tmp_path), signal.SIGSTOP)
     monkeypatch.setattr(patience, "LIMIT", 0.1)
     with pytest.raises(HostError, match="did not go on playing"):
         eventually(lambda: context.queued_frames)

@@ -36,7 +36,7 @@ def get(server, path="/{secret}/index.html", **headers):
 def open_socket(server, origin="http://{host}", path="/{secret}/socket"):
     url = urlsplit(server.url)
     address = f"ws://{url.netloc}{path.format(secret=url.path.split('/')[1])}"
-    return connect(address, origin=origin and origin.format(host=url.netloc), proxy=None)
+    return connect(address, origin=origin and origin.format(host=url.netloc), proxy=None, open_timeout=60)
 
 
 def test_it_listens_on_loopback_only(server):

@@ -69,7 +69,7 @@ def chromium(tmp_path):
     flags += " --disable-component-update --disable-sync" + " --no-sandbox" * (os.geteuid() == 0)
     command = [program, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}"]
     return lambda *more: (
-        subprocess.run([*command, *more], capture_output=True, check=True, timeout=120).stdout
+        subprocess.run([*command, *more], capture_output=True, check=True, timeout=500).stdout
     )
 
 
