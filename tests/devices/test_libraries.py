@@ -36,8 +36,7 @@ def test_conformant(target, needs, request):
 )
 def test_a_first_sink_fails_its_own_rule_only(name, needs, rule, line, request):
     request.getfixturevalue(needs)
-    options = ["--sink-timeout=3"] * (name == "Pygame")
-    run = certify(f"{FIRST}:{name}", "--sink-loopback", *WITHOUT_THE_MIXER, *options)
+    run = certify(f"{FIRST}:{name}", "--sink-loopback", *WITHOUT_THE_MIXER)
     assert run.failed_rules == {rule}, run.output
     failure = run.checks("failed")[0]
     assert any(line in each["source"] for each in failure["lines"]), run.output

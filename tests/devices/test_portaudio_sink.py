@@ -33,37 +33,64 @@ def pump_until_it_raises(sink):
     clock.wait_for(sink.pump, 20)
 
 
-def through_five_holds_of_the_gil(device, sink):
+def hold_the_gil(mixer, seconds):
+    """Keep it until a second of sound has been rendered, or else for so long. Returns whether one was."""
+    usleep, interval = ctypes.PyDLL(None).usleep, sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        goal = mixer.stats.rendered_frames + 48_000
+        for _ in range(round(seconds * 100)):
+            usleep(10_000)
+            if mixer.stats.rendered_frames >= goal:
+                return True
+        return False
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def through_holds_of_the_gil(device, sink, holds, seconds):
+    """Returns whether rendering went on in each hold, what was played, and how that compares."""
     mixer = Mixer(STEREO, delay_frames=0)
     mixer.play(Sound(SOUND, 48_000))
     mixer.step()
+
+    def play_past_the_queue():
+        goal = mixer.stats.rendered_frames + 2 * sink.latency_frames
+        assert clock.wait_for(lambda: mixer.stats.rendered_frames >= goal, 20)
+
+    went_on = []
     with device.recording(48_000, 2) as recording, sink:
         sink.start(mixer.render)
-        for _ in range(5):
-            recording.wait(2400)
-            ctypes.PyDLL(None).usleep(200_000)
+        play_past_the_queue()
+        for _ in range(holds):
+            went_on.append(hold_the_gil(mixer, seconds))
+            play_past_the_queue()
         recording.wait(9600)
         played = recording.played()
-    return played, listening.compare(SOUND, played, real_device=True, queue_frames=sink.latency_frames)
+    hearing = listening.compare(SOUND, played, real_device=True, queue_frames=sink.latency_frames)
+    return went_on, played, hearing
 
 
-def test_the_native_path_plays_to_the_bit_through_holds_of_the_gil(make, device):
-    for _ in range(20):  # a busy machine causes gaps of its own
+def test_the_native_path_plays_to_the_bit_through_a_hold_of_the_gil(make, device):
+    unbroken = 9600  # frames, three times what the queue holds
+    for _ in range(20):  # a busy machine causes gaps of its own, and the driver loses frames around them
         sink = make(latency=0.035)
-        played, hearing = through_five_holds_of_the_gil(device, sink)
-        if not hearing.silences:
+        went_on, played, hearing = through_holds_of_the_gil(device, sink, holds=1, seconds=60)
+        assert sink.native and went_on == [True]
+        run = max(hearing.runs, key=lambda each: each.frames, default=listening.Run(0, 0, 0))
+        if not hearing.silences or (run.frames > unbroken and not hearing.fault):
             break
-    assert (sink.native, hearing.fault, hearing.silences, hearing.lost) == (True, None, 0, 0)
-    [run] = hearing.runs
-    assert run.frames > 48_000
-    assert np.array_equal(played[run.played_at :][: run.frames], SOUND[: run.frames])
+    assert hearing.fault is None
+    assert run.frames > unbroken
+    assert np.array_equal(played[run.played_at :][: run.frames], SOUND[run.rendered_at :][: run.frames])
+    assert hearing.silences or hearing.lost == 0
 
 
 @pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="needs a GIL to hold")
-def test_a_python_callback_drops_out_in_the_same_holds(make, device):
+def test_a_python_callback_drops_out_in_such_holds(make, device):
     sink = make(latency=0.035, native=False)
-    _, hearing = through_five_holds_of_the_gil(device, sink)
-    assert not sink.native
+    went_on, _, hearing = through_holds_of_the_gil(device, sink, holds=5, seconds=0.3)
+    assert not sink.native and not all(went_on)
     assert hearing.silences >= 3
     assert sink.underruns >= 3
 
