@@ -7,6 +7,9 @@ from conformance.catalogue import all_checks
 from conformance.runner.scheduler import Scheduler
 from conformance.settings import Settings
 
+TIMEOUT = 60.0
+"""It also limits the start of the runtime, which is slow when many start on a busy machine."""
+
 
 def together(function, cases):
     """Most of a scenario is waiting."""
@@ -15,11 +18,11 @@ def together(function, cases):
 
 
 def load_error(target, **arguments):
-    with closing(Scheduler(Settings(target, arguments), in_process=False)) as scheduler:
+    with closing(Scheduler(Settings(target, arguments, timeout=TIMEOUT), in_process=False)) as scheduler:
         return scheduler.load().error
 
 
-def run(target, check="buffers-are-valid", timeout=10.0, **arguments):
+def run(target, check="buffers-are-valid", timeout=TIMEOUT, **arguments):
     """Run the scenario of one check in a worker, after the first run. Again, if a busy machine left doubt."""
     for _ in range(3):
         with closing(Scheduler(Settings(target, arguments, timeout=timeout), in_process=False)) as scheduler:

@@ -163,7 +163,7 @@ public class SleepsNowAndThen : OwnThread
 {
     private int _pumps;
 
-    public override void Pump() { if (++_pumps % 20 == 0) Thread.Sleep(10); } // at fault
+    public override void Pump() { if (++_pumps % 20 == 0) Thread.Sleep(100); } // at fault
 }
 
 public class WaitsForTheDevice : HostPump
@@ -225,23 +225,31 @@ public class DisposeHangs : OwnThread
 
 // Determinism
 
+/// <summary>A delay in starting hides as much lead, so its queue is seconds long, and quick to fill.</summary>
 public class UnderReportsLatency : OwnThread
 {
-    protected override int Target => 4800;
+    private readonly float[] _long = new float[2 * 4800];
+
+    protected override int Target => 480_000;
+
+    protected override void Fill()
+    {
+        Render(_long);
+        Device.Write(_long);
+    }
 
     public override int LatencyFrames => 512; // at fault
 }
 
 // Interface
 
+/// <summary>After its first block, since the first run need not last for a second one.</summary>
 public class ThrowsOnItsThread : OwnThread
 {
-    private int _blocks;
-
     protected override void Fill()
     {
         base.Fill();
-        if (++_blocks == 3) throw new InvalidOperationException("The device is gone."); // at fault
+        throw new InvalidOperationException("The device is gone."); // at fault
     }
 }
 
@@ -287,7 +295,17 @@ public class RestartsAfterAnError : OwnThread
         }
         catch (Exception)
         {
-            new Thread(() => { Thread.Sleep(500); Render(Block); }).Start(); // at fault
+            new Thread(Recover) { IsBackground = true }.Start();
+        }
+    }
+
+    /// <summary>It goes on, so that it outlives a Dispose that comes late.</summary>
+    private void Recover()
+    {
+        while (true)
+        {
+            Thread.Sleep(200);
+            Render(Block); // at fault
         }
     }
 }

@@ -95,9 +95,10 @@ public class WaitsLate : OwnThread
 
     protected override void Run()
     {
-        while (!Disposed)
+        // The first wait comes after 20 blocks, even if a busy machine keeps the queue from filling.
+        for (var turn = 0; !Disposed; turn++)
         {
-            if (HasRoom) Fill();
+            if (HasRoom && turn != 20) Fill();
             else _never.Wait(5);
         }
     }
