@@ -1,6 +1,7 @@
 """Determinism: the output does not depend on the sink, and rendering stays within the declared latency."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
 from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed, Starved
+from conformance.instruments import real, threads
 from conformance.instruments.lead import Lead
 from conformance.lab import Lab
 from conformance.trial import Trial
 from reference_sink import AudioFormat
 
+_MORE_STARTS_SECONDS = 2.0
 _LATENCY_FIX = (
     "Declare all that is rendered ahead: the queue's target, the device's own buffer, and one period. "
     "If the lead keeps growing, pace rendering by the device."
@@ -104,29 +107,49 @@ def stays_within_latency(lab: Lab) -> Finding:
         return _ahead(trial, lead) or Passed(message, measurements=measurements, timeline=timeline)
 
 
+@dataclass
+class _Start:
+    lead: Lead
+    first_render: float
+    hides_lead: bool
+    """But for a delay, it would have been too far ahead."""
+    held_up: bool
+    """The machine delayed it by enough for that."""
+
+
+def _start_once(lab: Lab, settle: bool) -> _Start:
+    with lab.trial() as trial:
+        lead, in_line = Lead(trial.recorder, trial.facts), threads.seconds_in_line()
+        trial.start()
+        trial.play(blocks=0, until=lambda: trial.recorder.calls)
+        with suppress(Starved):
+            trial.play(min(0.3, 0.04 + trial.latency_seconds), blocks=3)
+            in_line = threads.seconds_in_line() - in_line
+            if settle and trial.facts.schedule == "SINK_THREAD":  # a driver's queue is slow to settle
+                trial.play(min(1.5, 0.3 + 3 * trial.latency_seconds))
+        if fault := _ahead(trial, lead):
+            raise fault
+        latency = trial.latency()
+        held_up = lead.excess + in_line * trial.facts.sample_rate > latency
+        return _Start(lead, trial.recorder.first_at or 0.0, lead.ideal_excess > latency, held_up)
+
+
 @check("determinism", unless=(exempt.offline,), seconds=0.8, fix=_LATENCY_FIX)
 def starts_within_latency(lab: Lab) -> Finding:
     """The queue that the sink builds as it starts is no longer than latency_frames."""
     # Any delay in starting hides as much lead, so this takes the best of several short runs.
-    delays = []
-    for last in (False, False, False, True):
-        with lab.trial() as trial:
-            lead = Lead(trial.recorder, trial.facts)
-            trial.start()
-            trial.play(blocks=0, until=lambda: trial.recorder.calls)
-            with suppress(Starved):
-                trial.play(min(0.3, 0.04 + trial.latency_seconds), blocks=3)
-                if last and trial.facts.schedule == "SINK_THREAD":  # a driver's queue takes a while to settle
-                    trial.play(min(1.5, 0.3 + 3 * trial.latency_seconds))
-            if fault := _ahead(trial, lead):
-                return fault
-            delays.append(trial.recorder.first_at or 0.0)
-    if lab.crowded and lab.baseline and min(delays) > 2 * lab.baseline.first_render_seconds + 0.005:
-        return Inconclusive("The sink was slow to start, which would hide some of its lead.")
-    if trial.facts.schedule == "HOST_PUMP" or lab.subject.opaque:
-        return Passed("It was not, in 4 starts.")
-    survives = lead.margin * 1000
+    assert lab.baseline
+    starts = [_start_once(lab, settle) for settle in (False, False, False, True)]
+    survives, give_up = starts[-1].lead.margin * 1000, real.now() + _MORE_STARTS_SECONDS
+    while 2 * sum(each.hides_lead for each in starts) > len(starts) and real.now() < give_up:
+        starts.append(_start_once(lab, settle=False))
+    slow = min(each.first_render for each in starts) > 2 * lab.baseline.first_render_seconds + 0.005
+    if (lab.crowded and slow) or all(each.hides_lead and each.held_up for each in starts):
+        return Inconclusive("The machine held up every start, which would hide some of the sink's lead.")
+    message = f"It was not, in {len(starts)} starts."
+    if lab.baseline.facts.schedule == "HOST_PUMP" or lab.subject.opaque:
+        return Passed(message)
     return Passed(
-        f"It was not, in 4 starts. Its queue would carry it through a {survives:.0f} ms hold of the GIL.",
+        f"{message} Its queue would carry it through a {survives:.0f} ms hold of the GIL.",
         measurements={"longest hold of the GIL survived (ms)": round(survives, 1)},
     )

@@ -10,7 +10,7 @@ import numpy as np
 from conformance.catalogue import check
 from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
 from conformance.hosts.loopback import RECORDING_MS, Loopback
-from conformance.instruments import listening
+from conformance.instruments import clock, listening
 from conformance.instruments.noise import LOUD, Noise, noise
 from conformance.lab import Lab
 from conformance.trial import Trial
@@ -33,6 +33,12 @@ def plays_what_was_rendered(lab: Lab) -> Finding:
     if lab.loopback:
         return _on_device(lab, lab.loopback)
     return NotApplicable("The kit cannot hear this sink. --sink-loopback lets it.")
+
+
+def _play(trial: Trial, seconds: float) -> None:
+    """Until most of that much has been rendered, so that a busy machine does not shorten what is heard."""
+    frames, patience = 0.9 * seconds * trial.facts.sample_rate, clock.Patience(5 * seconds)
+    trial.play(seconds, blocks=3, until=lambda: trial.recorder.frames >= frames or patience.spent())
 
 
 def _disturb(trial: Trial, lab: Lab) -> None:
@@ -62,7 +68,7 @@ def _on_page(lab: Lab) -> Finding:
     with lab.trial(audible=True, fill=Noise(gain)) as trial:
         assert trial.page
         trial.start()
-        trial.play(0.7, blocks=3)
+        _play(trial, 0.7)
         _disturb(trial, lab)
         channels, heard = trial.facts.channels, trial.page.name
         played = [context.played() for context in trial.page.contexts]
@@ -111,7 +117,7 @@ def _live(lab: Lab, device: Loopback, speakers: str) -> _Life:
         with lab.trial(audible=True) as trial:
             trial.recorder.hooks.append(mark)
             trial.start()
-            trial.play(0.7 + trial.latency_seconds, blocks=3)
+            _play(trial, 0.7 + trial.latency_seconds)
             calm, opened = marks[:], len(device.streams()) > others
             _disturb(trial, lab)
             recording.wait(facts.sample_rate // 100)  # which shows that the device still runs

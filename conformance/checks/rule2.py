@@ -2,6 +2,7 @@
 
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
+from conformance.checks.rule4 import TracingBudget
 from conformance.findings import Failed, Finding, Incident, Inconclusive, NotApplicable, Passed, Starved
 from conformance.hosted_sink import Calls
 from conformance.instruments import clock, real, source, threads, tracing
@@ -44,13 +45,16 @@ def rendering_goes_on_during_pump(lab: Lab) -> Finding:
         _own_thread(trial)
         opaque = lab.subject.opaque
         stands, began = opaque.stands(trial) if opaque else Stands(trial), real.now()
-        with tracing.observing(stands):
-            for number in range(PUMPS):
+        budget = TracingBudget(trial)
+        for number in range(PUMPS):
+            with tracing.observing(stands):
                 stands.next_round(spare=real.now() < began + number * FRAME)
                 _game_frame(trial)
-                if stands.stoppage:
-                    break
-                clock.rest(began + number * FRAME - real.now())
+            if stands.stoppage:
+                break
+            if not opaque:
+                budget.check()
+            clock.rest(began + number * FRAME - real.now())
         if not (stop := stands.stoppage):
             trial.play()
             return Passed(

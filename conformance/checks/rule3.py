@@ -66,7 +66,11 @@ def _watch_opaque(lab: Lab, code: OpaqueCode) -> Seen:
             watch.run(lambda: watch.progress >= 1 or len(watch.faults) == 2)
     if meter.stretches < watch.blocks / 2 and not watch.faults:
         raise Inconclusive("The watch saw too little: most blocks were rendered by a new thread.")
-    return Seen(watch, Incident.OVERLAP in lab.incidents, line_limit=0)
+    doubt = Inconclusive(
+        "The sink allocated once as its queue filled, which a busy machine may have delayed."
+    )
+    doubts = {"allocation": doubt} if meter.in_doubt else {}
+    return Seen(watch, Incident.OVERLAP in lab.incidents, doubts, line_limit=0)
 
 
 def watch_lines(lab: Lab) -> Seen:

@@ -1,5 +1,6 @@
 """Rule 4: pump is free on a SINK_THREAD sink, and fills the queue to its target on a HOST_PUMP sink."""
 
+import math
 import statistics
 import sys
 import time
@@ -17,6 +18,20 @@ from conformance.trial import FRAME, Trial
 
 CPU_LIMIT = 200e-6
 _LONG_STALL = 15
+
+
+class TracingBudget:
+    """Following every line of a pump that is far from free could take minutes, and change no verdict."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._spent_at = time.thread_time() + (1.0 if trial.facts.schedule == "SINK_THREAD" else math.inf)
+
+    def check(self) -> None:
+        if time.thread_time() > self._spent_at:
+            self._spent_at = math.inf
+            if min(self._trial.timed_pump(time.thread_time) for _ in range(9)) > 1.5 * CPU_LIMIT:
+                raise Inconclusive("pump does too much work for the kit to follow it. See pump-is-free.")
 
 
 @check(
@@ -43,13 +58,15 @@ def pump_does_not_wait(lab: Lab) -> Finding:
     with lab.trial() as trial:
         trial.start()
         watch = lab.subject.opaque.wait_watch() if lab.subject.opaque else WaitWatch()
-        quickest = float("inf")
+        quickest, budget = math.inf, TracingBudget(trial)
 
         def pump(times: int, interval: float) -> None:
             nonlocal quickest
             for _ in range(times):
                 if watch.pumps >= 10 and watch.verdict():
                     return
+                if watch.pumps > 12:  # enough to have shown a spin, which is costly too
+                    budget.check()
                 watch.pump_begins(min(0.5, trial.seconds_in.get("pump", 0.0)))
                 with tracing.observing(watch):
                     trial.pump()

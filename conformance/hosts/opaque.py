@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 class Meter(Protocol):
     stretches: int
     """How many runs of the sink's code it has measured, each up to a render call or the end of a pump."""
+    in_doubt: bool
+    """It saw an allocation that may belong to a warm-up which a busy machine had drawn out."""
 
 
 class OpaqueCode(Protocol):

@@ -28,6 +28,8 @@ class Lead:
         self.furthest = -math.inf
         self.excess = -math.inf
         """The most lead that one block and drift do not account for."""
+        self.ideal_excess = -math.inf
+        """The same for the queue of an ideal device, in which no delay hides anything."""
         self.worst_lead = 0.0
         self.worst_at = 0.0
         recorder.hooks.insert(0, self._on_render)
@@ -50,6 +52,7 @@ class Lead:
             self._squared_jitter += (span.begin - self._previous.begin - self._previous.frames / rate) ** 2
         self._empty_at = max(self._empty_at, span.begin) + span.frames / rate
         self._previous = span
+        self.ideal_excess = max(self.ideal_excess, excess - lead + (self._empty_at - span.begin) * rate)
 
     def _note_margin(self, now: float) -> None:
         """A sink may render in bursts, so each window is long enough to hold the start of one."""

@@ -35,6 +35,7 @@ class Recorder:
         self._lock = real.RLock()  # a signal handler may render while its thread is in here
         self._in_flight: dict[int, tuple[ThreadState, FrameType | None]] = {}
         self._frames_dropped = 0
+        self._reported: set[Incident] = set()
         self.spans: deque[Span] = deque()
         self.hooks: list[RenderHook] = []
         self.epoch = real.now()
@@ -152,9 +153,12 @@ class Recorder:
         caller: FrameType | None,
         before: list[SourceLine] | None = None,
     ) -> None:
+        if incident in self._reported:  # describing each one would slow the sink until its calls pile up
+            return
         began = self.renders()[-1].begin
         lines = [*(before or []), *source.blame(caller, thread.name, "calls render")]
         self._report(incident, Failed(message, lines, timeline=self.timeline(began)))
+        self._reported.add(incident)
 
     @property
     def in_flight(self) -> bool:

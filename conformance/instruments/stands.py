@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from conformance.instruments import clock, source, threads
 from conformance.instruments.gate import Gate, off_main
 from conformance.instruments.threads import ThreadState
-from conformance.instruments.tracing import Observer
+from conformance.instruments.tracing import HotLoops, Observer
 from reports.model import SourceLine
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Stands(Observer):
         self._taken_at: list[tuple[source.Place, ...]] = []
         self._steps = 0
         self._stands_at = 0
+        self._hot = HotLoops()
         self.spare = False
         self.stands = 0
         self.stoppage: Stoppage | None = None
@@ -43,9 +44,10 @@ class Stands(Observer):
     def next_round(self, spare: bool) -> None:
         self._stands_at = (self._stands_at + 1) % max(1, self._steps)
         self._steps, self.spare = 0, spare
+        self._hot.clear()
 
     def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
-        if thread.role != "main" or self.stoppage or event.endswith("call"):
+        if thread.role != "main" or self.stoppage or event.endswith("call") or self._hot.has(frame, event):
             return
         here = frame.f_back if event == "kit return" else frame
         if here is None or source.origin(here.f_code.co_filename) is source.Origin.KIT:

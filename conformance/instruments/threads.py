@@ -127,3 +127,9 @@ def busy_ns(native_id: int) -> int:
     """How long a thread has been on a core or in line for one. Linux only."""
     fields = _read(native_id, "schedstat").split()
     return cpu_ns(native_id) + int(fields[1]) if fields else 0
+
+
+def seconds_in_line(*chosen: int) -> float:
+    """How long a busy machine has kept these threads from a core, or else all that are alive. Linux only."""
+    stats = (_read(each, "schedstat").split() for each in chosen or native_ids())
+    return sum(int(fields[1]) for fields in stats if fields) / 1e9

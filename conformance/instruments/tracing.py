@@ -33,6 +33,22 @@ class Observer:
         """`thread.waiting` is over. It was not `satisfied` if it ran out of time."""
 
 
+class HotLoops:
+    """Tells the steps that have run so often in one pump that another look would only cost time."""
+
+    def __init__(self) -> None:
+        self._runs: dict[tuple[int, int], int] = {}
+
+    def clear(self) -> None:
+        self._runs.clear()
+
+    def has(self, frame: FrameType, event: str) -> bool:
+        step = id(frame.f_code), frame.f_lasti
+        runs = self._runs[step] = self._runs.get(step, 0) + 1
+        return runs > _HOT and not event.startswith("kit")
+
+
+_HOT = 100
 observer: Observer | None = None
 _IMPORT = sys.modules["_frozen_importlib"]._find_and_load.__code__
 # In Python 3.11, settrace and setprofile raise while another thread is inside them, running an audit hook.

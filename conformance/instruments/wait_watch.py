@@ -52,6 +52,7 @@ class WaitWatch(tracing.Observer):
         self._busy_since = 0.0
         self._busy: dict[int, int] = {}
         self._rounds: Counter[Place] = Counter()
+        self._hot = tracing.HotLoops()
         self._loop: Place | None = None
         self._loop_pause = 0.0
         self._loop_rests: dict[Place, tuple[list[int], list[int]]] = {}
@@ -60,6 +61,7 @@ class WaitWatch(tracing.Observer):
         self._end_loop()
         self.pumps += 1
         self._this_pump.clear()
+        self._hot.clear()
         self._line = None
         self._loop_pause = max(0.03, 2 * usual_seconds)
         self._idle_seconds()
@@ -84,7 +86,7 @@ class WaitWatch(tracing.Observer):
             self._waited[what, where] += 1
 
     def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
-        if thread.role != "main":
+        if thread.role != "main" or ((hot := self._hot.has(frame, event)) and not self._line):
             return
         began, blocked = self._line_began
         slow = self._line and _times_blocked() > blocked and real.now() - began > _SHORTEST_WAIT
@@ -93,9 +95,9 @@ class WaitWatch(tracing.Observer):
             if idle > _LONG_WAIT or self.after_stall:
                 self._telling_waits[self._line].add(self.pumps)
         running = frame.f_back if event.endswith("return") else frame
-        if event == "kit call" or running is None or origin(running.f_code.co_filename) is Origin.KIT:
+        if hot or event == "kit call" or running is None or origin(running.f_code.co_filename) is Origin.KIT:
             self._line = None
-            if frame.f_code.co_name == "render":
+            if not hot and frame.f_code.co_name == "render":
                 self._end_loop()
             return
         self._line = source.culprit(map(source.place, source.frames(running)))

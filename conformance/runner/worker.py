@@ -12,7 +12,7 @@ import msgspec
 
 from conformance.catalogue import all_checks
 from conformance.hosted_sink import Calls
-from conformance.instruments import clock, patches, real
+from conformance.instruments import clock, patches, real, threads
 from conformance.runner.messages import Beat, Job, Message
 from conformance.runner.scenarios import ScenarioRunner
 from conformance.settings import Settings
@@ -34,6 +34,11 @@ class Channel:
                 os._exit(1)
 
 
+def _main_clock() -> float:
+    """It stands still while the main thread waits for a core."""
+    return real.now() - threads.seconds_in_line(os.getpid())
+
+
 def _beat(channel: Channel, stacks: int, timeout: float, importing: list[float]) -> NoReturn:
     """When the beats stop, the stacks are written: from here, or without the GIL if it is not to be had.
 
@@ -44,7 +49,7 @@ def _beat(channel: Channel, stacks: int, timeout: float, importing: list[float])
         faulthandler.dump_traceback_later(timeout, file=stacks)
         call = Calls.current
         stuck = call is not None and call is previous and not clock.holding()
-        if not stuck and not any(real.now() > deadline for deadline in importing):
+        if not stuck and not any(_main_clock() > deadline for deadline in importing):
             channel.send(Beat())
             dump_at = real.now() + timeout
         elif real.now() > dump_at:
@@ -63,7 +68,7 @@ def main() -> NoReturn:
     settings = msgspec.convert(given, Settings)
     stacks = os.open(stacks_path, os.O_WRONLY | os.O_APPEND)
     faulthandler.enable(stacks)
-    importing = [real.now() + _IMPORT_GRACE]
+    importing = [_main_clock() + _IMPORT_GRACE]
     real.start_new_thread(_beat, (channel, stacks, settings.timeout, importing))
     all_checks()  # before the user's folders can shadow anything that they import
     sys.path[:] = dict.fromkeys([*search_path, *sys.path])

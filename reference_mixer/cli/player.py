@@ -48,7 +48,9 @@ class _Host:
 
     def run_a_frame(self) -> None:
         mixer = self._mixer
-        mixer.step()
+        # A sink that has stalled is waited for, or the mixer would skip a short file to catch up.
+        if self._idle_steps * mixer.format.sample_rate <= mixer.delay_frames * mixer.steps_per_second:
+            mixer.step()
         self._sink.pump()
         if mixer.live:
             step = 1 / mixer.steps_per_second

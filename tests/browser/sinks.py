@@ -21,15 +21,6 @@ class ResumesOnlyWhenVisible(MadeEarly):
         self.fill()
 
 
-class RepeatsAnEarlyBlock(Paged):
-    """So early that it is played, however little a starved browser gets through."""
-
-    def one_block(self):
-        if self.blocks != 4:
-            self.render(self.block)
-        self.submit()
-
-
 class PacedByItsOwnClock(Paged):
     """Sound, but it never looks at the queue, which so grows by whatever the browser falls behind."""
 

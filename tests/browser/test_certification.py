@@ -46,14 +46,14 @@ def test_the_reference_sink_is_conformant(chromium, tmp_path):
 @pytest.mark.parametrize(
     ("sink", "check", "message"),
     [
-        ("gallery.rule6:IgnoresHiding", FOLLOWS, "ran while the page was hidden"),
-        ("gallery.rule6:NeverResumes", GESTURE, "the context was suspended"),
-        ("gallery.rule6:RendersByTheClockWhileHidden", FOLLOWS, "The queue reached"),
-        ("browser.sinks:RepeatsAnEarlyBlock", PLAYS, "Frame 768 was repeated"),
+        ("rule6:IgnoresHiding", FOLLOWS, "ran while the page was hidden"),
+        ("rule6:NeverResumes", GESTURE, "the context was suspended"),
+        ("rule6:RendersByTheClockWhileHidden", FOLLOWS, "The queue reached"),
+        ("determinism:RepeatsABlock", PLAYS, "Frame 12,288 was repeated"),
     ],
 )
 def test_a_faulty_sink_fails(sink, check, message):
-    run = certify(f"tests.{sink}", REAL, "-k", check)
+    run = certify(f"tests.gallery.{sink}", REAL, "-k", check)
     assert run.check(check)["outcome"] == "failed", run.output
     assert message in run.check(check)["message"]
 

@@ -67,7 +67,8 @@ def test_pump(gallery):
             ("NoisyNeighbour", {}, waits, None),
             ("LockedQueue", {}, waits, None),
             ("SleepsInPump", {}, waits, "pump "),
-            ("SleepsNowAndThen", {}, waits, "pump sleeps"),
+            ("SleepsNowAndThen", {}, waits, "pump "),
+            ("SleepsLongNowAndThen", {}, waits, "pump sleeps"),
             ("WaitsForTheDevice", {}, waits, "waits for a time-out"),
             ("SpinsForTheDevice", {}, waits, "spins"),
             ("BlocksInNativeCode", {}, waits, "blocks in native code"),
@@ -83,7 +84,7 @@ def test_holds_and_the_clock(gallery):
         [
             ("DisposeHangs", {"timeout": 10.0}, "dispose-returns", "did not return"),
             ("SharedSemaphore", {}, "pump-returns-during-render", "could not return"),
-            ("UnderReportsLatency", {}, "stays-within-latency", "latency_frames is 512"),
+            ("UnderReportsLatency", {}, "starts-within-latency", "latency_frames is 512"),
             ("RetriedJoin", {}, waits, None),
             ("TimedJoin", {"milliseconds": "60000"}, waits, "in flight"),
             ("SleepsInsteadOfJoining", {}, waits, "in flight"),

@@ -35,6 +35,14 @@ class PumpWorks(Threaded):
 
 
 @fails("4")
+class PumpRunsManyLines(Threaded):
+    def pump(self):  # at fault
+        self.checksum = 0
+        for number in range(30_000):
+            self.checksum += number
+
+
+@fails("4")
 class OnlyPumpRenders(Pumped):
     schedule = Threaded.schedule
 

@@ -22,23 +22,35 @@ def offline_sink(**keywords):
 
 
 class RecordingSink(ThreadSink):
-    """Holds the game until the sound has begun, since a live mixer skips one that a stalled sink missed."""
+    """After its first block it stalls for so many pumps."""
+
+    def __init__(self, stall):
+        super().__init__()
+        self.stall, self.go_on = stall, threading.Event()
 
     def start(self, render):
         SINKS.append(blocks := [])
-        self.sounded = threading.Event()
 
         def record(block):
             render(block)
             blocks.append(block.copy())
-            if block.any():
-                self.sounded.set()
+            self.go_on.wait(60)
 
         super().start(record)
 
     def pump(self):
-        assert self.sounded.wait(60)
+        self.stall -= 1
+        if self.stall < 0:
+            self.go_on.set()
         super().pump()
+
+
+def prompt_sink():
+    return RecordingSink(stall=0)
+
+
+def stalling_sink():
+    return RecordingSink(stall=90)
 
 
 class DeadSink(OfflineSink):
@@ -99,8 +111,9 @@ def test_a_chosen_sink_gets_its_arguments(capsys):
     assert capsys.readouterr().out == "second.wav (0:00)\n"
 
 
-def test_a_live_sink_plays_a_file_to_its_end():
-    assert main(["first.wav", "--sink", f"{__name__}:RecordingSink"]) == 0
+@pytest.mark.parametrize("sink", ["prompt_sink", "stalling_sink"])
+def test_a_live_sink_plays_a_file_to_its_end(sink):
+    assert main(["first.wav", "--sink", f"{__name__}:{sink}"]) == 0
     assert FIRST.tobytes() in np.concatenate(SINKS.pop()).tobytes()
 
 

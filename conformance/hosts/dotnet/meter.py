@@ -37,6 +37,9 @@ class Meter:
         self.stretches = 0
         self.set_up = 0
         """Bytes allocated once, as the queue first filled."""
+        self.in_doubt = False
+        """They came so late that only a busy machine can excuse them."""
+        self._in_line = threads.seconds_in_line()
         self.pooled = 0
         """How many of them allocated on a thread of the pool."""
 
@@ -75,9 +78,11 @@ class Meter:
     def _is_set_up(self, allocated: int) -> bool:
         """An event sets itself up in its first wait, which a long queue puts off until after the warm-up."""
         trial = self._watch.trial
-        filling = trial.recorder.frames <= 2 * trial.facts.latency_frames and not trial.disturbed
-        if not filling or self.set_up or allocated > _SET_UP_BYTES:
+        late = (trial.recorder.frames - 2 * trial.facts.latency_frames) / trial.facts.sample_rate
+        held_up = threads.seconds_in_line() - self._in_line  # which drains the queue as it fills
+        if late > max(0.0, held_up) or trial.disturbed or self.set_up or allocated > _SET_UP_BYTES:
             return False
+        self.in_doubt = late > 0
         self.set_up = allocated
         return True
 

@@ -163,6 +163,13 @@ public class SleepsNowAndThen : OwnThread
 {
     private int _pumps;
 
+    public override void Pump() { if (++_pumps % 20 == 0) Thread.Sleep(10); } // at fault
+}
+
+public class SleepsLongNowAndThen : OwnThread
+{
+    private int _pumps;
+
     public override void Pump() { if (++_pumps % 20 == 0) Thread.Sleep(100); } // at fault
 }
 
@@ -225,18 +232,9 @@ public class DisposeHangs : OwnThread
 
 // Determinism
 
-/// <summary>A delay in starting hides as much lead, so its queue is seconds long, and quick to fill.</summary>
 public class UnderReportsLatency : OwnThread
 {
-    private readonly float[] _long = new float[2 * 4800];
-
-    protected override int Target => 480_000;
-
-    protected override void Fill()
-    {
-        Render(_long);
-        Device.Write(_long);
-    }
+    protected override int Target => 4800;
 
     public override int LatencyFrames => 512; // at fault
 }
