@@ -2,7 +2,6 @@
 
 import dataclasses
 import tempfile
-import threading
 import tracemalloc
 from collections import deque
 
@@ -13,7 +12,7 @@ from conformance.settings import Settings
 
 
 class InProcess:
-    def __init__(self, settings: Settings, arrived: threading.Event) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._messages: deque[Message] = deque()
         self._folder = tempfile.TemporaryDirectory(prefix="audiosink-", ignore_cleanup_errors=True)
         self._runner = ScenarioRunner(

@@ -5,13 +5,11 @@ import json
 import os
 import queue
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import psutil
@@ -20,47 +18,16 @@ from conformance.findings import Incident
 from conformance.instruments.clock import Patience
 from conformance.instruments.source import without_kit_frames
 from conformance.runner import family, stacks
+from conformance.runner.launcher import Launcher
 from conformance.runner.messages import KINDS, Beat, Job, Loaded, Message, Met
 from conformance.settings import Settings
 
 _OUTPUT_KEPT = 2000
 _SILENCE_OUTSIDE_CALLS = 10.0  # the least, since importing or compiling can keep the GIL for a while
-# A coverage tool in the worker would trace and allocate on the sink's threads, and be taken for the sink.
-_MEASURING = ("COVERAGE_PROCESS_", "COV_CORE_", "PYTHONTRACEMALLOC")
-
-
-def _environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_MEASURING)}
-    return {
-        "OPENBLAS_NUM_THREADS": "1",
-        **kept,
-        "PYTHONBREAKPOINT": "0",
-        "PYTHONIOENCODING": "utf-8:backslashreplace",
-    }
-
-
-if sys.platform == "linux":
-    import fcntl
-
-    def _spawn(command: list[str], **options: Any) -> tuple[subprocess.Popen[bytes], int | None]:
-        """If this process dies, however it does, the kernel kills the worker and its children."""
-        theirs, lifeline = os.pipe()
-        process = subprocess.Popen(command, pass_fds=[theirs], start_new_session=True, **options)
-        fcntl.fcntl(theirs, fcntl.F_SETOWN, -process.pid)
-        fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
-        os.close(theirs)
-        return process, lifeline
-
-else:
-
-    def _spawn(command: list[str], **options: Any) -> tuple[subprocess.Popen[bytes], int | None]:
-        """If this process dies, the worker ends at its next beat."""
-        return subprocess.Popen(command, start_new_session=True, **options), None
 
 
 class WorkerProcess:
-    def __init__(self, settings: Settings, arrived: threading.Event) -> None:
+    def __init__(self, settings: Settings, arrived: threading.Event, launcher: Launcher) -> None:
         self._timeout, self._arrived = settings.timeout, arrived
         self._folder = tempfile.TemporaryDirectory(prefix="audiosink-", ignore_cleanup_errors=True)
         self._output, self._stacks = Path(self._folder.name, "output"), Path(self._folder.name, "stacks")
@@ -71,13 +38,7 @@ class WorkerProcess:
         self._dumped: Patience | None = None
         self._loaded = False
         with self._output.open("wb") as output:
-            self._process, self._lifeline = _spawn(
-                [sys.executable, "-P", "-u", "-m", "conformance.runner.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=output,
-                env=_environment(),
-            )
+            self._process = launcher.launch(output)
         self._handle = psutil.Process(self._process.pid)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -158,8 +119,6 @@ class WorkerProcess:
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        if self._lifeline is not None:
-            os.close(self._lifeline)
         assert self._process.stdin
         with suppress(OSError):
             self._process.stdin.close()

@@ -10,6 +10,7 @@ from conformance.instruments import real
 from conformance.instruments.clock import Patience
 from conformance.lab import Baseline
 from conformance.runner.in_process import InProcess
+from conformance.runner.launcher import Launcher
 from conformance.runner.messages import Done, Introduced, Job, Loaded, Message, Met, Opening
 from conformance.runner.process import WorkerProcess
 from conformance.settings import Settings
@@ -49,6 +50,7 @@ class Scheduler:
     def __init__(self, settings: Settings, in_process: bool) -> None:
         self._settings, self._in_process = settings, in_process
         self._arrived = threading.Event()
+        self._launcher: Launcher | None = None
         self._slots: list[_Slot] = []
         self._waiting: list[str] = []
         self._alone: list[str] = []
@@ -99,14 +101,22 @@ class Scheduler:
             self._arrived.wait(0.02)
 
     def close(self) -> None:
-        while self._slots:
-            self._slots.pop().worker.close()
+        self._drop_all()
+        if self._launcher:
+            self._launcher.close()
+            self._launcher = None
 
     def _new_slot(self) -> _Slot:
-        self._slots.append(
-            _Slot((InProcess if self._in_process else WorkerProcess)(self._settings, self._arrived))
-        )
+        if self._in_process:
+            self._slots.append(_Slot(InProcess(self._settings)))
+        else:
+            self._launcher = self._launcher or Launcher()
+            self._slots.append(_Slot(WorkerProcess(self._settings, self._arrived, self._launcher)))
         return self._slots[-1]
+
+    def _drop_all(self) -> None:
+        while self._slots:
+            self._drop(self._slots[-1])
 
     def _drop(self, slot: _Slot) -> None:
         self._slots.remove(slot)
@@ -130,7 +140,7 @@ class Scheduler:
         if self._alone:
             check = checks_of(self._alone[0])[0]
             if len(self._slots) > 1 or check.fresh_worker:  # even an idle worker may be holding the device
-                self.close()
+                self._drop_all()
             self._submit(
                 self._slots[0] if self._slots else self._new_slot(), self._alone.pop(0), crowded=False
             )

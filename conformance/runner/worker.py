@@ -13,6 +13,7 @@ import msgspec
 from conformance.catalogue import all_checks
 from conformance.hosted_sink import Calls
 from conformance.instruments import clock, patches, real, threads
+from conformance.runner import launcher
 from conformance.runner.messages import Beat, Job, Message
 from conformance.runner.scenarios import ScenarioRunner
 from conformance.settings import Settings
@@ -60,6 +61,8 @@ def _beat(channel: Channel, stacks: int, timeout: float, importing: list[float])
 
 
 def main() -> NoReturn:
+    all_checks()  # before the user's folders can shadow anything that they import
+    launcher.become_worker()
     # The sink gets neither pipe: it reads nothing, and what it prints goes to a file.
     jobs, channel = os.fdopen(os.dup(0), "rb"), Channel(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -70,7 +73,6 @@ def main() -> NoReturn:
     faulthandler.enable(stacks)
     importing = [_main_clock() + _IMPORT_GRACE]
     real.start_new_thread(_beat, (channel, stacks, settings.timeout, importing))
-    all_checks()  # before the user's folders can shadow anything that they import
     sys.path[:] = dict.fromkeys([*search_path, *sys.path])
     sys.setswitchinterval(0.0005)  # so that a busy thread of the sink's does not slow each of the kit's steps
     with patches.installed():

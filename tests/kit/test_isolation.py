@@ -101,7 +101,7 @@ def test_killing_pytest_kills_even_a_frozen_worker(frozen):
 
 def test_an_interrupted_import_leaves_no_earlier_report_standing(tmp_path):
     (tmp_path / "slow.py").write_text(
-        "import os, signal\nos.kill(os.getppid(), signal.SIGTERM)\nsignal.pause()"
+        "import psutil, signal\npsutil.Process().parent().parent().terminate()\nsignal.pause()"
     )
     run = certify("slow:Sink", cwd=tmp_path)
     assert (run.status, run.report["interrupted"]) == (2, True)
