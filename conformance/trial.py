@@ -1,14 +1,15 @@
 """One sink's life: playing it, and provoking it."""
 
 import itertools
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from conformance.findings import Incident, Inconclusive, Refused, Starved
 from conformance.hosted_sink import HostedSink, RenderError
 from conformance.hosts.page import HostedPage
-from conformance.instruments import clock, real, threads, waits
+from conformance.instruments import clock, real, threads, tracing, waits
+from conformance.instruments.explorer import OthersPaused
 from conformance.instruments.gate import Gate
 from conformance.instruments.recorder import Source
 from conformance.instruments.threads import ThreadState
@@ -42,10 +43,13 @@ class Trial(HostedSink):
 
         seen, patience = self.recorder.calls, self._patience()
         while not done():
+            rendered = recorder.frames
             if pumping:
                 self.pump()
-            if self.facts.offline:
-                clock.rest(0.001)
+            if self.facts.offline:  # no faster than it would play, since it may have only so much to render
+                clock.wait_for(
+                    done, min(FRAME, max(0.001, (recorder.frames - rendered) / self.facts.sample_rate))
+                )
             elif real.now() < began + 3 * FRAME:  # most plays are short, and there are many
                 clock.wait_for(done, FRAME)
             else:
@@ -55,10 +59,10 @@ class Trial(HostedSink):
             elif patience.spent(5 if self.muted_by_page() or (self.error and not self.disturbed) else 1):
                 raise self._starved()
 
-    def idle(self, seconds: float) -> None:
-        """Pump once a frame, whether or not anything is rendered."""
+    def idle(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
+        """Pump once a frame, whether or not anything is rendered, for `seconds` or `until` that is true."""
         patience = clock.Patience(seconds)
-        while not patience.spent():
+        while not patience.spent() and not until():
             self.pump()
             clock.rest(min(FRAME, patience.left))
 
@@ -148,6 +152,22 @@ class Trial(HostedSink):
         self.disturbed = True
         self.recorder.hooks.append(fail)
         return lambda: not pending
+
+    def leap(self, seconds: float) -> None:
+        """Let so much time pass at once, for every clock and timed wait of the sink's."""
+        self.disturbed = True
+        waits.leap(seconds)
+
+    @contextmanager
+    def others_paused(self) -> Iterator[None]:
+        """The sink's threads stop before their next line, unless the main thread seems to wait for them."""
+        usual = self._lab.baseline.opening_seconds if self._lab.baseline else 0.0
+        pause = OthersPaused(self.main, usual, self.built_at)
+        try:
+            with tracing.observing(pause):
+                yield
+        finally:
+            pause.over = True
 
     def expire_waits(self, *, main: bool, others: bool) -> None:
         """From now on the sink's timed waits run out at once."""

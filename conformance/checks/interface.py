@@ -121,16 +121,19 @@ def second_start_does_nothing(lab: Lab) -> Finding:
         trial.ignored.add(Incident.LATE_RENDER)  # a sink that started twice may stop only once
         calls: list[object] = []
         trial.start(again=calls.append)
+        stopped_at = None
         try:
             trial.play(0.1, blocks=3)
         except Starved:
-            if not calls:
-                return Failed(
-                    "Rendering stopped after a second start.", trial.where("start"), yields_to=["4"]
-                )
+            stopped_at = trial.recorder.frames
         if calls:
             message = "A second start took effect: the sink called the render function that it was given."
             return Failed(message, trial.where("start"), yields_to=["1"])
+    if stopped_at is not None:
+        with lab.trial() as trial:  # the same again with one start, in case it stops either way
+            trial.start()
+            trial.play(until=lambda: trial.recorder.frames > stopped_at)
+        return Failed("Rendering stopped after a second start.", trial.where("start"), yields_to=["4"])
     return Passed("The sink went on with its first render function.")
 
 

@@ -83,9 +83,8 @@ def _on_page(lab: Lab) -> Finding:
         )
     _require_faithful(trial, hearing, heard)
     if not hearing.frames:
-        return Failed(
-            "The context ran, but played none of the rendered frames.", trial.where("pump"), heard=heard
-        )
+        message = "The page played none of the rendered frames."
+        return Failed(message, trial.where("pump"), heard=heard, yields_to=["runs-after-the-gesture"])
     return Passed(f"{hearing.frames:,} frames were played as rendered, on the {heard}.", heard=heard)
 
 

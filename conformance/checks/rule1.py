@@ -5,7 +5,7 @@ from contextlib import suppress
 from conformance import interleavings
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
-from conformance.findings import Finding, Incident, Inconclusive, Passed, Starved
+from conformance.findings import Finding, Incident, Inconclusive, Passed, Refused, Starved
 from conformance.instruments import clock
 from conformance.instruments.gate import Gate
 from conformance.instruments.threads import ThreadState
@@ -71,11 +71,11 @@ def no_overlap_after_a_late_block(lab: Lab) -> Finding:
 @check(
     "1",
     provokes=Incident.OVERLAP,
-    seconds=0.8,
+    seconds=1.5,
     fix="Before a watchdog or an error handler starts a new renderer, it must join the old one.",
 )
 def no_overlap_after_a_failure(lab: Lab) -> Finding:
-    """No two render calls overlap when the sink's own time-outs expire, or after render raises."""
+    """No two render calls overlap when the sink's own time-outs expire, the host stalls or render raises."""
     with lab.trial() as trial:
         trial.warm_up()
         trial.situation = "The kit had held one render call, and let the sink's time-outs expire."
@@ -86,12 +86,27 @@ def no_overlap_after_a_failure(lab: Lab) -> Finding:
         _watch(trial, lab, held)
     with lab.trial() as trial:
         trial.warm_up()
+        trial.situation = "The kit had stalled the host, and then held render calls."
+        trial.stall()
+        held = trial.hold(Gate(0.1, calls=2))
+        if trial.recorder.calls_off_main:
+            clock.wait_for(held.entered, 2 * trial.gap)
+        trial.idle(0.3, until=held.done)
+    with lab.trial() as trial:
+        trial.situation = "The kit had held the first render call, and let other threads' time-outs expire."
+        held = trial.hold(Gate(0.15))
+        trial.expire_waits(main=False, others=True)
+        with suppress(Refused):  # a sink may give up on a device that seems not to open
+            trial.start()
+            trial.idle(0.3, until=held.done)
+    with lab.trial() as trial:
+        trial.warm_up()
         trial.situation = "The kit had made one render call raise."
         raised = trial.fail_next_render()
         trial.play(blocks=0, until=raised)
         trial.hold(Gate(0.05, calls=5))
         trial.idle(0.3)
-    return Passed("None overlapped when time-outs expired during a held call, or after a call raised.")
+    return Passed("None overlapped when time-outs expired during a held call, or after a stall or an error.")
 
 
 @check(
@@ -110,7 +125,15 @@ def no_overlap_on_second_start(lab: Lab) -> Finding:
         trial.play(blocks=0, until=held.entered)
         trial.start(again=trial.recorder.render)
         _watch(trial, lab, held)
-    return Passed("No render call began when start was called again during a held one.")
+    with lab.trial() as trial:
+        trial.situation = "The kit had called start twice, before the sink's threads had run."
+        trial.ignored.add(Incident.LATE_RENDER)
+        with trial.others_paused():
+            trial.start()
+            trial.start(again=trial.recorder.render)
+            held = trial.hold(Gate(0.1, calls=2))
+        trial.idle(0.3 + (lab.baseline.first_render_seconds if lab.baseline else 0), until=held.done)
+    return Passed("None came when start was called again at once, or during a held render call.")
 
 
 @check(

@@ -38,7 +38,15 @@ def _own_thread(trial: Trial) -> None:
     trial.expire_waits(main=True, others=False)  # a pump that sleeps is for rule 4 to judge
 
 
-@check("2", unless=(exempt.renders_on_main,), seconds=2.1, fix=_FIX)
+def _recovers_unpumped(trial: Trial) -> bool:
+    """Make a block late, and tell whether rendering then goes on."""
+    gap, late = trial.gap, trial.hold(Gate(trial.lateness, when=off_main))
+    clock.wait_for(late.done, trial.lateness + 0.1 + 2 * gap)
+    calls = trial.recorder.calls
+    return clock.wait_for(lambda: trial.recorder.calls > calls + 2, 0.1 + 4 * gap)
+
+
+@check("2", unless=(exempt.renders_on_main,), seconds=2.4, fix=_FIX)
 def rendering_goes_on_during_pump(lab: Lab) -> Finding:
     """Rendering goes on wherever the main thread stands inside pump or a property."""
     with lab.trial() as trial:
@@ -46,17 +54,24 @@ def rendering_goes_on_during_pump(lab: Lab) -> Finding:
         opaque = lab.subject.opaque
         stands, began = opaque.stands(trial) if opaque else Stands(trial), real.now()
         budget = TracingBudget(trial)
-        for number in range(PUMPS):
+
+        def stand_through_a_frame(spare: bool) -> bool:
             with tracing.observing(stands):
-                stands.next_round(spare=real.now() < began + number * FRAME)
+                stands.next_round(spare)
                 _game_frame(trial)
-            if stands.stoppage:
+            return stands.stoppage is None
+
+        for number in range(PUMPS):
+            if not stand_through_a_frame(spare=real.now() < began + number * FRAME):
                 break
             if not opaque:
                 budget.check()
             clock.rest(began + number * FRAME - real.now())
-        if not (stop := stands.stoppage):
+        else:
             trial.play()
+            if _recovers_unpumped(trial):  # the next pump may be the one that deals with the underrun
+                stand_through_a_frame(spare=False)
+        if not (stop := stands.stoppage):
             return Passed(
                 f"It went on at each of {stands.stands} stands, over {PUMPS} pumps and property reads."
             )

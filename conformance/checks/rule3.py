@@ -153,12 +153,14 @@ def watch_heap(lab: Lab) -> Seen:
             lines = [source.describe(where, thread.name, "makes the buffer")]
             watch.fail("buffer", f"render was given a new buffer of {span.frames:,} frames", lines)
         if watch.progress * _SAMPLES > samples:
-            samples, held = samples + 1, heap.sample()
+            samples, held = samples + 1, heap.sample(watch.blocks)
 
     def enough() -> bool:
         assert watch
         longest = 1 if watch.trial.facts.offline or lab.settings.soak > 8 else _LONGEST_GROWTH_WATCH
-        return watch.progress >= (longest if heap.growing else 1)
+        if heap.growing:
+            return watch.progress >= longest
+        return watch.progress >= (2 * longest - 1 if heap.may_step_again(watch.blocks) else 1)
 
     with tracing.observing(heap), lab.trial() as trial, _tracing_memory(lab, STACK_DEPTH):
         watch = Watch(trial, lab.settings.soak, heap.begin)
@@ -170,9 +172,14 @@ def watch_heap(lab: Lab) -> Seen:
         if not tracemalloc.is_tracing():
             raise Inconclusive("The watch saw nothing: something in the sink turns tracemalloc off.")
         if heap.growing and enough():
-            where, size = heap.places.most_common(1)[0]
+            # The line that makes an object is often not the one that keeps it.
+            lines = [
+                source.describe(where, note=f"holds {size:,} bytes")
+                for where, size in heap.places.most_common(3)
+                if 10 * size >= max(heap.places.values())
+            ]
             message = f"The rendering thread had kept {held:,} bytes since the warm-up, and was still adding"
-            watch.fail("growth", message, [source.describe(where, note=f"holds {size:,} bytes")])
+            watch.fail("growth", message, lines)
     return Seen(
         watch, Incident.OVERLAP in lab.incidents, measurements={"held since the warm-up (bytes)": held}
     )

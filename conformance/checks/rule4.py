@@ -4,7 +4,7 @@ import math
 import statistics
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
@@ -78,15 +78,22 @@ def pump_does_not_wait(lab: Lab) -> Finding:
         for stalls in range(8):  # the device runs dry, which a pump may answer by waiting for it
             if watch.verdict() or (stalls >= 3 and not watch.suspicious):
                 break
+            watch.after_stall = True
             if trial.facts.schedule == "SINK_THREAD":
-                clock.wait_for(trial.hold(Gate(trial.lateness)).done, trial.lateness + trial.longest_silence)
+                late = trial.hold(Gate(trial.lateness + 2 * FRAME))
+                if clock.wait_for(late.entered, trial.longest_silence):
+                    clock.rest(trial.lateness)
+                    pump(1, 0)
+                    clock.wait_for(late.done, trial.lateness)
                 clock.rest(FRAME)
             else:
                 trial.stall()
-            watch.after_stall = True
             pump(1, FRAME)
             watch.after_stall = False
             pump(1, FRAME)
+        for hidden in (True, False) if trial.page else ():
+            trial.set_hidden(hidden)
+            pump(4, FRAME)
         if wait := watch.verdict():
             # An odd wait, or one for a lock, is what a lock shared with rendering looks like from here.
             shared = wait.on_lock or 2 * wait.pumps < watch.pumps
@@ -95,7 +102,7 @@ def pump_does_not_wait(lab: Lab) -> Finding:
             return Failed(message, lines, yields_to=["2"] if shared else [])
         if not trial.recorder.calls:
             trial.play()
-    message = f"None of {watch.pumps} pumps did: once a frame, back to back, or after a stall."
+    message = f"None of {watch.pumps} pumps did: once a frame, back to back, or around an underrun."
     if threads.LINUX:
         return Passed(message)
     if quickest > 0.001:
@@ -252,34 +259,42 @@ def pump_reaches_its_target(lab: Lab) -> Finding:
 @dataclass
 class Stall:
     trial: Trial
-    seconds: float
-    before: list[Pump]
-    after: list[Pump]
-    latency: int
-    stopped: Starved | None
+    latency: int = 0
+    before: list[Pump] = field(default_factory=list)
+    after: dict[float, list[Pump]] = field(default_factory=dict)
+    """By the length of the stall. Rendering may have `stopped` after the last."""
+    stopped: Starved | None = None
+
+    @property
+    def seconds(self) -> float:
+        return max(self.after)
 
 
 def stall_the_host(lab: Lab) -> Stall:
     with lab.trial() as trial:
         trial.start()
-        before = _paced(trial, 45)
-        trial.stall(seconds := 1.0 + trial.latency_seconds)
-        after, stopped = _paced(trial, 10), None
-        _own_pumps_only(trial)
-        try:
-            trial.play(blocks=2)
-        except Starved as starved:
-            if trial.muted_by_page():
-                raise
-            stopped = starved
-        return Stall(trial, seconds, before, after, trial.latency(), stopped)
+        stall = Stall(trial, before=_paced(trial, 30))
+        # Short stalls too, since a sink may make up for those, and start afresh only after a long one.
+        for dry in (0.07, 0.3, 1.0):
+            trial.stall(seconds := dry + trial.latency_seconds)
+            stall.after[seconds] = _paced(trial, 4)
+            _own_pumps_only(trial)
+            try:
+                trial.play(blocks=2)
+            except Starved as starved:
+                if trial.muted_by_page():
+                    raise
+                stall.stopped = starved
+                break
+        stall.latency = trial.latency()
+        return stall
 
 
 @check(
     "4",
     observe=stall_the_host,
     unless=(exempt.sink_thread, exempt.offline),
-    seconds=2.1,
+    seconds=2.3,
     fix="After an underrun, refill only to the target. The audio that was missed is gone; do not make it up.",
 )
 def pump_never_bursts(stall: Stall) -> Finding:
@@ -292,9 +307,10 @@ def pump_never_bursts(stall: Stall) -> Finding:
     limit = stall.latency
     if usual > limit + block:
         limit = int(min(filled, usual + FRAME * rate) + block + trial.seconds_in["start"] * rate)
-    worst = max((*stall.before, *stall.after), key=lambda pump: pump.frames - pump.seconds * rate)
+    pumps = [("in steady play", pump) for pump in stall.before]
+    pumps += [(f"after a stall of {key:.1f} s", pump) for key, after in stall.after.items() for pump in after]
+    when, worst = max(pumps, key=lambda each: each[1].frames - each[1].seconds * rate)
     if worst.frames - worst.seconds * rate > limit:
-        when = f"after a stall of {stall.seconds:.1f} s" if worst in stall.after else "in steady play"
         return Failed(
             f"One pump rendered {worst.frames:,} frames in {worst.seconds * 1000:.1f} ms, {when}. "
             f"latency_frames is {stall.latency:,}.",
@@ -302,7 +318,7 @@ def pump_never_bursts(stall: Stall) -> Finding:
             timeline=trial.recorder.timeline(worst.began),
         )
     return Passed(
-        f"The largest pump rendered {worst.frames:,} frames, a stall of {stall.seconds:.1f} s included."
+        f"The largest pump rendered {worst.frames:,} frames, stalls of up to {stall.seconds:.1f} s included."
     )
 
 
@@ -315,9 +331,9 @@ def pump_never_bursts(stall: Stall) -> Finding:
 def pump_recovers_after_a_stall(stall: Stall) -> Finding:
     """Rendering goes on after the host has stalled."""
     if not stall.stopped:
-        return Passed(f"It went on after a stall of {stall.seconds:.1f} s.")
+        return Passed(f"It went on after {len(stall.after)} stalls, of up to {stall.seconds:.1f} s.")
     trial = stall.trial
-    early = not any(pump.frames for pump in stall.before[20:])
+    early = not any(pump.frames for pump in stall.before[12:])
     when = (
         "even before the host stalled" if early else f"after the host had stalled for {stall.seconds:.1f} s"
     )

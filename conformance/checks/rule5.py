@@ -1,6 +1,6 @@
 """Rule 5: when dispose returns, the sink has stopped calling the render function."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from conformance import interleavings
 from conformance.catalogue import check
@@ -8,7 +8,7 @@ from conformance.checks import _exemptions as exempt
 from conformance.checks.interface import FirstRun, first_run
 from conformance.findings import Finding, Incident, Inconclusive, Passed
 from conformance.instruments import clock
-from conformance.instruments.explorer import Point
+from conformance.instruments.explorer import Point, standstill
 from conformance.instruments.gate import Gate, off_main
 from conformance.interleavings import DisposeRace, Phase, Tally
 from conformance.lab import Lab
@@ -17,6 +17,7 @@ from conformance.trial import Trial
 AFTERMATH = 1.1
 """Seconds for which the kit waits for a restart."""
 
+_ON_MAIN = "The sink renders only on the main thread, so no call is in flight during dispose."
 _WAIT_FIX = "In dispose, tell the thread to stop and then wait until it has ended: join it, with no time-out."
 _RACE_FIX = (
     "Checking a flag and then rendering is two steps, and dispose can run between them. Have dispose join "
@@ -45,7 +46,7 @@ def _dispose_during_render(lab: Lab, hidden: bool) -> Finding:
     with lab.trial() as trial:
         trial.warm_up()
         if not trial.recorder.calls_off_main:
-            return Passed("The sink renders only on the main thread, so no call is in flight during dispose.")
+            return Passed(_ON_MAIN)
         patience = clock.Patience(clock.REAL_HOLD + 0.05)
         counting: list[bool] = []
         gate = trial.hold(Gate(lab.settings.timeout, lambda: patience.spent(len(counting)), when=off_main))
@@ -71,6 +72,53 @@ def dispose_waits_for_render(lab: Lab) -> Finding:
 def dispose_waits_while_hidden(lab: Lab) -> Finding:
     """Nor does it on a page that has just been hidden."""
     return _dispose_during_render(lab, hidden=True)
+
+
+def _survive_an_error(trial: Trial) -> None:
+    trial.play(blocks=0, until=trial.fail_next_render())
+
+
+def _dispose_after(trial: Trial, upset: str, provoke: Callable[[Trial], None] | None) -> None:
+    if provoke:
+        provoke(trial)
+        calls = trial.recorder.calls  # for a hand-over to be complete
+        trial.idle(0.1 + 3 * trial.gap, until=lambda: trial.recorder.calls > calls + 1)
+    stuck: list[Callable[[], bool]] = []
+
+    def waited_for() -> bool:
+        if trial.recorder.host_call == "dispose":
+            stuck[:] = stuck or [standstill(trial.main, 0.05)]
+        return trial.recorder.disposed_at is not None or (bool(stuck) and stuck[0]())
+
+    gate = trial.hold(Gate(clock.REAL_HOLD, waited_for, when=off_main))
+    clock.wait_for(gate.entered, 0.02 + 2 * trial.gap)
+    if not provoke:
+        trial.leap(60)
+        trial.idle(0.06)
+    trial.situation = f"The kit was holding a render call {upset}, and let timed waits expire."
+    trial.expire_waits(main=True, others=True)
+    trial.dispose()
+
+
+@check(
+    "5", provokes=Incident.LATE_RENDER, seconds=1.5, fix=f"{_WAIT_FIX} Do so whatever has gone wrong before."
+)
+def dispose_waits_after_an_upset(lab: Lab) -> Finding:
+    """dispose still waits for a call in flight after a late block, an error or a stall, or if it is stuck."""
+    upsets: dict[str, Callable[[Trial], None] | None] = {
+        "after a late block": Trial.late_block,
+        "after an error in render": _survive_an_error,
+        "after a stall of the host": Trial.stall,
+        **({"after the page had been hidden": Trial.hide_and_show} if lab.subject.page_driven else {}),
+        "for what seemed a minute": None,
+    }
+    for upset, provoke in upsets.items():
+        with lab.trial() as trial:
+            trial.warm_up()
+            if not trial.recorder.calls_off_main:
+                return Passed(_ON_MAIN)
+            _dispose_after(trial, upset, provoke)
+    return Passed(f"It waited for a call that was held {', '.join(upsets)}.")
 
 
 @check(
@@ -122,7 +170,7 @@ def no_restart_after_dispose(lab: Lab) -> Finding:
                 trial.late_block()
             elif cause == "an error in render":
                 trial.play(blocks=3)
-                trial.play(blocks=0, until=trial.fail_next_render())
+                _survive_an_error(trial)
             if cause != "start":
                 trial.idle(0.02)
     _aftermath(trial, lab)  # which serves for all three sinks

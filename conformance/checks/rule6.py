@@ -2,13 +2,14 @@
 
 from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
-from conformance.findings import Failed, Finding, Inconclusive, Passed, Starved
+from conformance.findings import Failed, Finding, Incident, Inconclusive, Passed, Starved
 from conformance.hosts.page import HostedPage
 from conformance.instruments import clock, source, threads
 from conformance.lab import Lab
 from conformance.trial import FRAME, Trial
 from reports.model import SourceLine
 
+_LONG_HIDING = 120
 _GRACE = 0.15  # for a sink that follows the page from pump or from a thread, and not from a listener
 
 
@@ -73,7 +74,10 @@ def _cycle(trial: Trial, hidings: tuple[float, ...]) -> None:
         for _ in range(2 * bool(seconds)):
             if not _becomes(trial, running=False):
                 raise Failed(f"The context ran while the page was hidden ({when}).", _listener(trial))
-            trial.idle(seconds / 2)
+            if seconds == _LONG_HIDING:
+                when = f"a hiding that the kit made seem {seconds} s long"
+                trial.leap(seconds / 2)
+            trial.idle(0.07 if seconds == _LONG_HIDING else seconds / 2)
             if _running(trial):
                 raise Failed(
                     f"The context began to run again on a hidden page ({when}).", trial.where("pump")
@@ -90,7 +94,8 @@ def _cycle(trial: Trial, hidings: tuple[float, ...]) -> None:
         limit = max(usual, trial.latency()) + trial.recorder.largest_block
         if most > limit:
             message = f"The queue reached {most:,} frames across {when}; before, it held at most {usual:,}."
-            raise Failed(message, trial.render_site(), yields_to=["pump-reaches-its-target"])
+            causes = ["pump-reaches-its-target", "starts-within-latency", "stays-within-latency"]
+            raise Failed(message, trial.render_site(), yields_to=causes)
         try:
             trial.play(blocks=0, until=lambda: trial.recorder.calls > calls)  # noqa: B023
         except Starved:
@@ -106,9 +111,11 @@ def _cycle(trial: Trial, hidings: tuple[float, ...]) -> None:
 def runs_after_the_gesture(lab: Lab) -> Finding:
     """On a visible page, the context is running once start has returned."""
     with lab.trial(audible=True) as trial:
-        trial.start()
-        if not _running(trial):
+        with trial.others_paused():
+            trial.start()
+            running = _running(trial)
             states = ", ".join(context.state for context in _page(trial).contexts)
+        if not running:
             why = f"the context was {states}" if states else "the sink had made no audio context"
             return Failed(f"When the gesture ended, {why}.", trial.where("start"))
         trial.idle(0.1)
@@ -129,8 +136,8 @@ def follows_the_page(lab: Lab) -> Finding:
     with lab.trial(audible=True) as trial:
         _playing(trial)
         # A short hiding, a long one and a flicker, since a sink may get only the first or the slow one right.
-        _cycle(trial, (0.1, 0.6 + 2 * trial.latency_seconds, 0.0, 0.05))
-    return Passed(f"It did, four times, on the {_page(trial).name}.")
+        _cycle(trial, (0.1, 0.6 + 2 * trial.latency_seconds, 0.0, 0.05, _LONG_HIDING))
+    return Passed(f"It did, five times, on the {_page(trial).name}.")
 
 
 @check(
@@ -141,11 +148,14 @@ def follows_the_page(lab: Lab) -> Finding:
 def starts_on_a_hidden_page(lab: Lab) -> Finding:
     """If the page is hidden at start, the context is suspended, and runs once the page is shown."""
     with lab.trial(audible=True, hidden=True) as trial:
-        trial.start()
+        with trial.others_paused():
+            trial.start()
+            running = _running(trial)
         for moment in ("when start returned", "soon after start"):
-            if _running(trial):
+            if running:
                 return Failed(f"The context was running {moment}, on a hidden page.", trial.where("start"))
             trial.idle(0.1)
+            running = _running(trial)
         trial.set_hidden(False)
         if not _becomes(trial, running=True):
             message = "The page was hidden at start, and the context did not run when it was shown."
@@ -161,21 +171,26 @@ def starts_on_a_hidden_page(lab: Lab) -> Finding:
 )
 def releases_the_page(lab: Lab) -> Finding:
     """After dispose, no listener is registered and every context is closed."""
-    for when in ("after playing", "while hidden", "before the page was ever shown", "before start"):
-        with lab.trial(audible=True, hidden="ever" in when) as trial:
+    upsets = ("while hidden", "before the page was ever shown", "after render raised", "after a second start")
+    for when in ("after playing", *upsets, "before start"):
+        with lab.trial(audible=when not in upsets[2:], hidden="ever" in when) as trial:
             if when != "before start":
                 trial.start()
                 trial.idle(0.05)
             if when == "while hidden":
                 trial.set_hidden(True)
                 trial.idle(0.1)
+            elif when == "after render raised":
+                trial.idle(0.3, until=trial.fail_next_render())
+                trial.idle(0.05)
+            elif when == "after a second start":
+                trial.ignored.add(Incident.LATE_RENDER)  # a sink that started twice may stop only once
+                trial.start(again=trial.recorder.render)
             trial.dispose()
             page = _page(trial)
             page.settle()
-            if page.listeners:
-                return Failed(
-                    f"dispose {when} left a visibility listener registered.", trial.where("dispose")
-                )
-            if any(context.state != "closed" for context in page.contexts):
-                return Failed(f"dispose {when} left an audio context open.", trial.where("dispose"))
-    return Passed("Nothing was left after playing, while hidden, or before start.")
+            if page.listeners or any(context.state != "closed" for context in page.contexts):
+                left = "a visibility listener registered" if page.listeners else "an audio context open"
+                causes = ["second-start-does-nothing", "1"] * (when == "after a second start")
+                return Failed(f"dispose {when} left {left}.", trial.where("dispose"), yields_to=causes)
+    return Passed("Nothing was left after playing, hiding, an error or a second start, or before start.")

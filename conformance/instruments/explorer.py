@@ -112,6 +112,23 @@ class Pause(Observer):
         return lines
 
 
+class OthersPaused(Observer):
+    """Stops every thread but the main one before a line of the user's, until it is `over`."""
+
+    def __init__(self, main: ThreadState, usual_seconds: float, born_after: float) -> None:
+        self._main, self._usual_seconds, self._born_after = main, usual_seconds, born_after
+        self._needed: set[ThreadState] = set()
+        self.over = False
+
+    def step(self, thread: ThreadState, frame: FrameType, event: str) -> None:
+        if thread is self._main or thread.born < self._born_after or thread in self._needed:
+            return
+        if event == "line" and origin(frame.f_code.co_filename) is Origin.USER:
+            stuck = standstill(self._main, self._usual_seconds)
+            clock.hold(lambda: self.over or stuck(), clock.REAL_HOLD)
+            self._needed.add(thread)
+
+
 def at(point: Point, born_after: float) -> Callable[[ThreadState, FrameType], bool]:
     def chosen(thread: ThreadState, frame: FrameType) -> bool:
         if frame.f_lineno != point.place[1] or (thread.born < born_after and not point.on_main):

@@ -7,6 +7,7 @@ import re
 import stat
 import weakref
 from contextlib import suppress
+from types import FrameType
 from typing import Any
 
 import psutil
@@ -61,6 +62,11 @@ def access_by(function: Any) -> str | None:
             if owner.fileno() in (1, 2) or _is_file(owner.fileno()):
                 return f"calls {name} on {_name(owner.fileno())}"
     return None
+
+
+def makes_a_log_record(frame: FrameType) -> bool:
+    """Whichever handlers there are today, the game may give the logger one that writes."""
+    return frame.f_code.co_qualname == "LogRecord.__init__" and frame.f_globals["__name__"] == "logging"
 
 
 class OpenFiles:

@@ -20,6 +20,7 @@ from conformance.instruments.threads import ThreadState
 from conformance.instruments.tracing import Observer
 
 STACK_DEPTH = 8
+_STEP_BYTES, _STEP_BLOCKS = 256, 70  # a deque grows by 528 bytes in one append of 64
 _HAS_MANAGED_DICT = 1 << 4
 
 
@@ -62,6 +63,7 @@ class HeapWatch(Observer):
         self._lines: defaultdict[ThreadState, dict[tuple[str, int], str]] = defaultdict(dict)
         self._rendering_lines: dict[tuple[str, int], str] = {}
         self._held: list[int] = []
+        self._stepped_at: int | None = None
         self.places: Counter[Place] = Counter()
         """Bytes held by each line, at the latest sample."""
 
@@ -104,7 +106,7 @@ class HeapWatch(Observer):
         owner = owner_of(buffer)
         return None if owner is None else self._made_by_renderer(_traceback_of(owner))
 
-    def sample(self) -> int:
+    def sample(self, block: int) -> int:
         """Note how many bytes are held, at even intervals and at the same point of a block."""
         gc.collect()
         places: Counter[Place] = Counter()
@@ -112,8 +114,13 @@ class HeapWatch(Observer):
             if where := self._made_by_renderer(group.traceback):
                 places[where] += group.size
         self.places = places
+        if self._held and places.total() >= max(self._held) + _STEP_BYTES:
+            self._stepped_at = block
         self._held.append(places.total())
         return self._held[-1]
+
+    def may_step_again(self, block: int) -> bool:
+        return self._stepped_at is not None and block < self._stepped_at + _STEP_BLOCKS
 
     @property
     def growing(self) -> bool:

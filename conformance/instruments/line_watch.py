@@ -27,18 +27,20 @@ _NOISE = 1000  # what a thread that stands still can allocate as it wakes, befor
 
 
 _FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
-_HAND_BACK_BYTES = 256 * struct.calcsize("P")
+_QUEUE_BYTES = (256 * struct.calcsize("P"), 512 * struct.calcsize("P"))
 
 
-def _handed_back(peak: int) -> bool:
-    """Without the GIL, a thread that drops another's object queues it for its owner, in a block of this size.
+def _interpreters_share(peak: int) -> int:
+    """Without the GIL, a thread queues objects that are another's to drop, and memory that others may read.
 
-    That is the interpreter's per-thread state.
+    Each queue grows in blocks of one size. They are the interpreter's per-thread state.
     """
-    blocks = tracemalloc.take_snapshot().traces
-    return peak == _HAND_BACK_BYTES or any(
-        (each.domain, each.size) == (0, _HAND_BACK_BYTES) for each in blocks
-    )
+    if not _FREE_THREADED or peak < min(_QUEUE_BYTES):
+        return 0
+    if peak in _QUEUE_BYTES:
+        return peak
+    alive = {each.size for each in tracemalloc.take_snapshot().traces if each.domain == 0}
+    return sum(alive.intersection(_QUEUE_BYTES))
 
 
 @dataclass
@@ -135,6 +137,8 @@ class LineWatch(tracing.Observer):
             self._floor.give_way(thread)
             return
         self.steps += 1
+        if event == "call" and files.makes_a_log_record(frame):
+            self.touches_file(thread, frame.f_back or frame, "logs")
         if running is None or origin(running.f_code.co_filename) is Origin.KIT:
             if event != "kit call":
                 self._floor.leave(thread)
@@ -220,8 +224,7 @@ class LineWatch(tracing.Observer):
         if line is None or self._files is None:
             return
         peak, moved = max(peak, line.peak), line.files.moved(line.positions)
-        if _FREE_THREADED and peak >= _HAND_BACK_BYTES and _handed_back(peak):
-            peak -= _HAND_BACK_BYTES
+        peak -= _interpreters_share(peak)
         if interrupting and peak > LINE_LIMIT:
             peak -= _NOISE  # the interrupting thread has just woken, through the kit's traced code
         self._runs[line.where] += 1

@@ -22,7 +22,7 @@ RenderHook: TypeAlias = Callable[[ThreadState, Span, Any], None]
 """Runs inside each render call, and is given the buffer as the sink passed it."""
 
 _SPANS_KEPT = 600
-_OFFLINE_SPEED = 20  # times real time, so that an offline sink's thread does not fill the memory
+_OFFLINE_REST = 0.02  # at most, in each call, so that an offline sink's thread does not soon run out of work
 
 
 unfinished: set[int] = set()
@@ -84,7 +84,7 @@ class Recorder:
             for hook in self.hooks:
                 hook(thread, span, buffer)
             if self._facts.offline and thread.role != "main":
-                clock.rest(span.frames / self._facts.sample_rate / _OFFLINE_SPEED)
+                clock.rest(min(span.frames / self._facts.sample_rate, _OFFLINE_REST))
         finally:
             with self._lock:
                 del self._in_flight[id(span)]

@@ -1,5 +1,6 @@
 """Whose code a frame runs, and which line to show for it."""
 
+import ast
 import enum
 import functools
 import inspect
@@ -101,21 +102,35 @@ def without_kit_frames(printed: str) -> str:
     return re.sub(rf'(?m)^  File "{re.escape(_KIT)}.*\n(    .*\n)*', "", printed)
 
 
+def _defines(node: ast.AST, member: str) -> bool:
+    match node:
+        case ast.FunctionDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
+            return name == member
+        case ast.Attribute(value=ast.Name(id="self"), attr=name, ctx=ast.Store()):
+            return name == member
+    return False
+
+
 @functools.singledispatch
 def definition(owner: object, member: str) -> list[SourceLine]:
     """Where an object's class defines or assigns a member, for a fault that no single line commits."""
-    pattern = re.compile(rf"\bdef {member}\b|^\s*(self\.)?{member}\s*(:[^=]+)?=(?!=)")
     classes = []
     for cls in type(owner).__mro__:
         try:
-            lines, first = inspect.getsourcelines(cls)
             file = inspect.getfile(cls)
-        except (OSError, TypeError):
-            continue
-        if origin(file) >= Origin.STANDARD:
+            if origin(file) >= Origin.STANDARD:
+                continue
+            lines, first = inspect.getsourcelines(cls)
+            tree = ast.parse("".join(["if True:\n" if lines[0][0].isspace() else "\n", *lines]))
+        except (OSError, TypeError, SyntaxError):
             continue
         classes.append(describe((file, first, cls.__name__)))
-        for number, text in enumerate(lines, first):
-            if pattern.search(text):
-                return [describe((file, number, member if "def " in text else cls.__name__))]
+        found = [
+            node
+            for node in ast.walk(tree)
+            if isinstance(node, ast.stmt | ast.expr) and _defines(node, member)
+        ]
+        if node := min(found, key=lambda each: each.lineno, default=None):
+            function = member if isinstance(node, ast.FunctionDef) else cls.__name__
+            return [describe((file, first + node.lineno - 2, function))]
     return classes[:1]

@@ -64,9 +64,9 @@ class Stands(Observer):
         self._previous, self._steps = stack[0], self._steps + 1
         self._taken_at = [*self._taken_at, *[stack] * held][:held]
         locks = [lock for lock in thread.locks if lock not in self._shared_locks]
-        if shared := [lock for lock in locks if getattr(lock, "taken_by_renderer", 0) > 1]:
+        if shared := [lock for lock in locks if getattr(lock, "taken_off_main", 0) > 1]:
             self._shared_locks.update(shared)
-            self._stand(thread, here, clock.REAL_HOLD)  # rendering may take it only now and then
+            self._stand(thread, here, clock.REAL_HOLD)  # rendering may need it only now and then
         elif (
             locks and stack[0] not in self._tried_late and len(self._tried_late) < 3 and event == "kit return"
         ):

@@ -53,6 +53,7 @@ class WaitWatch(tracing.Observer):
         self._busy: dict[int, int] = {}
         self._rounds: Counter[Place] = Counter()
         self._hot = tracing.HotLoops()
+        self._latest: dict[int, tuple[int, Place]] = {}  # each frame's latest line, and its offset
         self._loop: Place | None = None
         self._loop_pause = 0.0
         self._loop_rests: dict[Place, tuple[list[int], list[int]]] = {}
@@ -62,6 +63,7 @@ class WaitWatch(tracing.Observer):
         self.pumps += 1
         self._this_pump.clear()
         self._hot.clear()
+        self._latest.clear()
         self._line = None
         self._loop_pause = max(0.03, 2 * usual_seconds)
         self._idle_seconds()
@@ -104,11 +106,20 @@ class WaitWatch(tracing.Observer):
         if self._line and self._line not in self._this_pump:
             self._this_pump.add(self._line)
             self._ran[self._line] += 1
-        if event == "line" and origin(frame.f_code.co_filename) is Origin.USER:
-            self._go_round(source.place(frame))
+        if event == "call":
+            self._latest.pop(id(frame), None)
+        elif event == "line" and origin(frame.f_code.co_filename) is Origin.USER:
+            offset, previous = self._latest.get(id(frame), (-1, source.place(frame)))
+            self._latest[id(frame)] = frame.f_lasti, source.place(frame)
+            if frame.f_lasti <= offset:  # a jump back, from the loop's first line or to it
+                self._go_round(min(previous, source.place(frame)))
         if real.now() - self._busy_since > _LONG_WAIT:
             self._idle_seconds()  # so that an earlier hitch is not put down to this line
         self._line_began = real.now(), _times_blocked()
+
+    def blocks(self, thread: ThreadState) -> None:
+        if thread.role == "main":
+            waits.slow_clocks(False)
 
     def wakes(self, thread: ThreadState, satisfied: bool) -> None:
         wait = thread.waiting
@@ -124,12 +135,18 @@ class WaitWatch(tracing.Observer):
     def _go_round(self, where: Place) -> None:
         """A pause in mid-loop tells a spin, which is then over, from work, which is still to do."""
         self._rounds[where] += 1
-        if self._loop is None and self._rounds[where] == _SPIN_ROUNDS:
+        rounds = self._rounds[where]
+        if self._loop is None and rounds == 3:
+            waits.slow_clocks(True)  # or tracing would use up a short wait in a few rounds
+        elif self._loop is None and rounds == _SPIN_ROUNDS:
             self._loop = where
             plain, paused = self._loop_rests.setdefault(where, ([], []))
             if len(paused) < min(len(plain), 5):
+                waits.slow_clocks(False)
                 clock.hold(lambda: False, self._loop_pause)
                 self._idle_seconds()
+        elif rounds == 2 * _SPIN_ROUNDS:
+            waits.slow_clocks(False)
 
     def _end_loop(self) -> None:
         if self._loop:

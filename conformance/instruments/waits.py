@@ -25,6 +25,7 @@ _LEAST_SKIP = 0.05  # so that a loop of tiny sleeps reaches a distant deadline t
 _real_join = threading.Thread.join
 _impatient: Callable[[ThreadState], bool] | None = None
 _lag: tuple[float, float | None] = 0.0, None
+_leapt = 0.0
 
 
 def expire_early(chosen: Callable[[ThreadState], bool] | None) -> None:
@@ -62,9 +63,9 @@ def _wait(wait: Wait, attempt: Callable[[float], bool]) -> bool:
         if wait.timeout is None:
             satisfied[0] = attempt(-1)
             return satisfied[0]
-        deadline = real.now() + wait.timeout
+        deadline = real.now() + _leapt + wait.timeout
         while True:
-            left = max(0.0, deadline - real.now())
+            left = max(0.0, deadline - real.now() - _leapt)
             hurry = (chosen := _impatient) is not None and chosen(thread) and tracing.in_sink(caller())
             satisfied[0] = attempt(min(left, _SHORTENED if hurry else _SLICE))
             if hurry and not satisfied[0]:
@@ -89,14 +90,14 @@ class Lock:
     def __init__(self) -> None:
         self._lock = self._make()
         self._holder: ThreadState | None = None
-        self.taken_by_renderer = 0
+        self.taken_off_main = 0
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
         thread = threads.current()
         if not blocking or not (timeout == -1 or 0 < timeout <= threading.TIMEOUT_MAX):
             taken: bool = self._lock.acquire(blocking, timeout)
         else:
-            self.taken_by_renderer += thread.has_rendered and thread.role != "main"
+            self.taken_off_main += thread.role != "main"
             taken = self._lock.acquire(False) or _wait(
                 Wait(self.kind, None if timeout == -1 else timeout, self),
                 lambda seconds: self._lock.acquire(True, seconds),
@@ -166,16 +167,25 @@ def join(self: threading.Thread, timeout: float | None = None) -> None:
         _wait(Wait("join", timeout, self), attempt)
 
 
-def lag() -> float:
-    """How far `slow_clocks` has left every clock that a sink reads behind the real one."""
+def _lost() -> float:
     lost, since = _lag
     return lost if since is None else lost + _SLOWED_BY * (real.now() - since)
+
+
+def lag() -> float:
+    """How far `slow_clocks` and `leap` have left every clock that a sink reads behind the real one."""
+    return _lost() - _leapt
 
 
 def slow_clocks(slow: bool) -> None:
     global _lag
     if slow != (_lag[1] is not None):
-        _lag = lag(), real.now() if slow else None
+        _lag = _lost(), real.now() if slow else None
+
+
+def leap(seconds: float) -> None:
+    global _leapt
+    _leapt += seconds
 
 
 def skewed(name: str) -> Callable[[], float]:

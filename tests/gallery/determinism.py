@@ -1,12 +1,13 @@
 import os
 import random
 import socket
+import time
 
 import numpy as np
 
 from reference_sink import AudioFormat
 from tests.gallery import fails, passes
-from tests.gallery.parts import Paged, Pumped, Threaded
+from tests.gallery.parts import Paged, PagedOnAThread, Pumped, Threaded
 
 
 @fails("determinism")
@@ -131,3 +132,38 @@ class LimitsLoudSamples(Paged):
     def submit(self):
         np.minimum(self.block, 0.5, out=self.block)
         super().submit()
+
+
+@fails("determinism")
+class RefillsAPageFromALowWaterMark(PagedOnAThread):
+    def __init__(self, page):
+        super().__init__(page)
+        self.low_water, self.latency_frames = 4096, 1024  # at fault
+
+    def loop(self):
+        while not self.stopped:
+            for _ in range(16 * (self.queued() < self.low_water)):
+                self.one_block()
+            time.sleep(0.005)
+
+
+@passes
+class ExportsThreeSeconds(Pumped):
+    offline, latency_frames = True, 4096
+
+    def begin(self):
+        self.output, self.done = np.zeros((144_000, 2), np.float32), 0
+
+    def fill(self):
+        if self.done < len(self.output):
+            self.render(self.output[self.done : self.done + 4096])
+            self.done += 4096
+
+
+@passes
+class ExportsTenSecondsOnItsThread(Threaded):
+    offline = True
+
+    def loop(self):
+        while not self.stopped and self.blocks < 1875:
+            self.one_block()

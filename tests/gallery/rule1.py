@@ -165,3 +165,57 @@ class ListenerRendersBesideTheThread(PagedOnAThread):
         super().follow()
         if self.threads and not self.page.hidden:
             self.one_block()
+
+
+@fails("1")
+class ReplacesItsThreadAfterAStall(Threaded):
+    pumped_at, generation, restart = None, 0, False
+
+    def begin(self):
+        self.spawn(self.supervise)
+
+    def supervise(self):
+        self.spawn(self.loop, 0)
+        while not self.stopped:
+            if self.restart:
+                self.restart, self.generation = False, self.generation + 1
+                self.spawn(self.loop, self.generation)
+            time.sleep(0.005)
+
+    def loop(self, generation):
+        while not self.stopped and generation == self.generation:
+            self.one_block()
+            time.sleep(self.until_room())
+
+    def pump(self):
+        before, self.pumped_at = self.pumped_at, time.monotonic()
+        if before and 0.2 < self.pumped_at - before < 5:
+            self.restart = True
+
+
+@fails("1")
+class GivesUpWaitingForThePrefill(Threaded):
+    def begin(self):
+        self.primed = threading.Event()
+        self.spawn(self.loop)
+        for _ in range(3):
+            self.one_block()
+        self.primed.set()
+
+    def loop(self):
+        self.primed.wait(1.0)
+        super().loop()
+
+
+@fails("1")
+class ItsThreadSetsTheGuardAgainstASecondStart(Threaded):
+    running = False
+
+    def start(self, render):
+        if not self.running and not self.stopped:
+            self.render = render
+            self.begin()
+
+    def loop(self):
+        self.running = True
+        super().loop()

@@ -216,3 +216,55 @@ class LockTakenOnlyAfterAnUnderrun(Guarded):
     def pump(self):
         with self.lock:  # at fault
             self.pumps += 1
+
+
+@fails("2")
+class LocksOnlyToCollectAnUnderrun(Threaded):
+    underrun = False
+
+    def __init__(self):
+        super().__init__()
+        self.lock = threading.Lock()
+
+    def one_block(self):
+        with self.lock:
+            self.render(self.block)
+            self.underrun |= self.was_late()
+            self.submit()
+
+    def pump(self):
+        if self.underrun:
+            with self.lock:  # at fault
+                self.underrun = False
+
+
+@fails("2")
+class SharesALockWithTheThreadThatSuppliesBuffers(Threaded):
+    def __init__(self):
+        super().__init__()
+        self.lock, self.free, self.pumps = threading.Lock(), queue.SimpleQueue(), 0
+
+    def begin(self):
+        self.spawn(self.supply)
+        super().begin()
+
+    def supply(self):
+        while not self.stopped:
+            with self.lock:
+                while self.free.qsize() < 32:
+                    self.free.put(self.block)
+            time.sleep(0.002)
+        self.free.put(self.block)
+
+    def one_block(self):
+        self.render(self.free.get())
+        self.submit()
+
+    def pump(self):
+        with self.lock:  # at fault
+            self.pumps += 1
+
+
+@passes
+class SharesALockWithAThreadThatRenderingDoesNotNeed(SharesALockWithTheThreadThatSuppliesBuffers):
+    one_block = Threaded.one_block

@@ -327,3 +327,37 @@ class ImportsAfterALateBlock(Threaded):
         if self.was_late():
             import colorsys  # noqa: F401  # at fault
         super().submit()
+
+
+@fails("3")
+class LogsToNowhere(Threaded):
+    log = logging.Logger("sink")
+    log.addHandler(logging.NullHandler())
+
+    def one_block(self):
+        super().one_block()
+        self.log.debug("a block")  # at fault
+
+
+@fails("3")
+class KeepsOneWordForEachLongBlock(Threaded):
+    block_frames, target, latency_frames = 1024, 2048, 3072
+
+    def begin(self):
+        self.sizes = collections.deque()
+        super().begin()
+
+    def one_block(self):
+        super().one_block()
+        self.sizes.append(self.block_frames)  # at fault
+
+
+@passes
+class KeepsTheLatestLongBlocksTimes(KeepsOneWordForEachLongBlock):
+    def begin(self):
+        self.sizes = collections.deque(maxlen=64)
+        Threaded.begin(self)
+
+    def one_block(self):
+        Threaded.one_block(self)
+        self.sizes.append(time.monotonic())

@@ -3,7 +3,7 @@ import threading
 import time
 
 from tests.gallery import fails, passes
-from tests.gallery.parts import Pumped, Threaded
+from tests.gallery.parts import Paged, Pumped, Threaded
 
 
 @fails("4")
@@ -213,3 +213,52 @@ class WaitsBrieflyAfterAHitch(Threaded):
     def pump(self):
         hitch, self.pumped_at = time.monotonic() - self.pumped_at > 0.2, time.monotonic()
         select.select([], [], [], 0.0015 * hitch)  # at fault
+
+
+@fails("4")
+class MakesUpOnlyForShortStalls(Pumped):
+    def queued(self):
+        if time.monotonic() - self.empty_at > 0.75:
+            self.empty_at = time.monotonic()
+        return (self.empty_at - time.monotonic()) * 48_000
+
+    def submit(self):
+        self.empty_at += 256 / 48_000
+
+
+@fails("4")
+class RecoversOnlyOnce(Pumped):
+    recovered = dead = False
+
+    def fill(self):
+        if self.blocks and not self.dead and time.monotonic() - self.empty_at > 0.05:
+            self.dead, self.recovered = self.recovered, True
+        if not self.dead:
+            super().fill()
+
+
+@fails("4")
+class PumpYieldsWhileTheThreadIsBehind(Threaded):
+    def pump(self):
+        if self.was_late():
+            time.sleep(0.005)  # at fault
+
+
+@fails("4")
+class PumpSleepsWhileHidden(Paged):
+    def fill(self):
+        if self.page.hidden and self.blocks:
+            time.sleep(0.02)  # at fault
+        super().fill()
+
+
+@fails("4")
+class SpinsForOneSmallBlock(Pumped):
+    block_frames = 128
+
+    def pump(self):
+        if self.render and not self.stopped:
+            self.fill()
+            while self.queued() > self.target - 128:  # at fault
+                pass
+            self.one_block()

@@ -313,3 +313,40 @@ class MissesAStopThatComesFirst(Threaded):
     def loop(self):
         self.stopped = False
         super().loop()
+
+
+@fails("5")
+class JoinsOnlyTheThreadFromBeforeAnUnderrun(Threaded):
+    def loop(self):
+        while not self.stopped:
+            self.render(self.block)
+            late = self.was_late()
+            self.submit()
+            if late:
+                return threading.Thread(target=self.loop, daemon=True).start()
+            time.sleep(self.until_room())
+
+
+@fails("5")
+class TakesAnErrorToMeanThatItsThreadHasEnded(Threaded):
+    error = None
+
+    def one_block(self):
+        try:
+            self.render(self.block)
+        except Exception as error:
+            self.error = error
+        self.submit()
+
+    def dispose(self):  # at fault
+        self.stopped = True
+        if self.error is None:
+            self.join_all()
+
+
+@fails("5")
+class AbandonsAThreadThatSeemsStuck(Threaded):
+    def dispose(self):  # at fault
+        self.stopped = True
+        if not self.blocks or time.monotonic() - self.empty_at < 5:
+            self.join_all()

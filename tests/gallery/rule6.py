@@ -1,7 +1,8 @@
+import threading
 import time
 
 from tests.gallery import fails, passes
-from tests.gallery.parts import Paged, PagedOnAThread
+from tests.gallery.parts import Clocked, Paged, PagedOnAThread
 
 
 class MadeEarly(Paged):
@@ -138,3 +139,70 @@ class StopsListeningAfterAHiddenStart(Paged):
         super().follow()
         if self.deferred and not self.page.hidden:
             self.page.remove_visibility_listener(self.follow)
+
+
+class LeavesResumingToItsThread(PagedOnAThread):
+    def __init__(self, page):
+        super().__init__(page)
+        self.context, self.resumed = page.create_audio_context(self.format), threading.Event()
+
+    def begin(self):
+        self.page.add_visibility_listener(self.follow)
+        self.spawn(self.loop)
+
+    def loop(self):
+        self.context.resume()
+        self.follow()
+        self.resumed.set()
+        super().loop()
+
+
+@fails("6")
+class DoesNotWaitForItsThreadToResume(LeavesResumingToItsThread):
+    pass
+
+
+@passes
+class WaitsForItsThreadToResume(LeavesResumingToItsThread):
+    def begin(self):
+        super().begin()
+        self.resumed.wait()
+
+
+@fails("6")
+class NeverResumesButGoesOnPosting(MadeEarly):
+    queued = Clocked.queued
+
+    def begin(self):
+        self.fill()
+
+    def submit(self):
+        super().submit()
+        Clocked.submit(self)
+
+
+@fails("6")
+class ClosesAnIdleContextOnATimer(Paged):
+    timer = None
+
+    def follow(self):
+        super().follow()
+        if self.timer:
+            self.timer.cancel()
+        if self.page.hidden:
+            self.timer = threading.Timer(30, self.context.close)
+            self.timer.daemon = True
+            self.timer.start()
+
+
+@fails("6")
+class LeavesThePageAloneAfterAnError(PagedOnAThread):
+    def loop(self):
+        try:
+            super().loop()
+        except Exception:
+            self.stopped = True
+
+    def dispose(self):  # at fault
+        if not self.stopped:
+            super().dispose()
