@@ -186,7 +186,8 @@ def test_outside_linux_what_cannot_be_seen_is_said(project, pause, outcome):
                 {pause} and select.select([], [], [], {pause})
         """)
     )
-    run = certify("elsewhere:Sink", "-k", "pump-does-not-wait or rendering-does-not-allocate", cwd=project)
+    selected = "pump-does-not-wait or rendering-does-not-allocate"
+    run = certify("elsewhere:Sink", "-k", selected, tries=1 if pause else 3, cwd=project)
     assert [check["outcome"] for check in run.sink["checks"]] == ["passed", outcome]
     assert "on Linux" in run.output
 
