@@ -9,7 +9,7 @@ from conformance import members
 from conformance.findings import Failed, Incident, Inconclusive, Refused
 from conformance.hosts.page import HostedPage, HostError
 from conformance.instruments import real, source, threads, tracing
-from conformance.instruments.chase import Chase, Outpaced
+from conformance.instruments.chase import CatchingUp, Chase, Outpaced
 from conformance.instruments.noise import Noise
 from conformance.instruments.recorder import Recorder, Source
 from conformance.instruments.threads import ThreadState
@@ -24,6 +24,8 @@ class Calls:
     """The host's call into the sink that is under way, for the heartbeat that reveals a hang."""
 
     current: object | None = None
+    excused_until = 0.0
+    """Until then the kit may be why a call does not return."""
 
 
 def _call(function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
@@ -67,6 +69,7 @@ class HostedSink:
         self.error: Failed | None = None
         """The latest exception out of `pump` or one of the sink's threads."""
         self._chase: Chase | None = None
+        self._catching_up: CatchingUp | None = None
         self._disposed = self._opened = False
         threading.excepthook = self._on_thread_error
         busy = threads.busy_ns(self.main.native_id)
@@ -156,7 +159,10 @@ class HostedSink:
         self._disposed, self.main.gave_up_at = True, None
         if "start" not in self.seconds_in:
             self._lab.runner.opening(False)  # so it cannot be waiting for a device
+        # The first run is short and plain, so a thread that renders on and on there is the sink's own doing.
+        self._catching_up = CatchingUp() if self._lab.baseline else None
         error = self._record("dispose", self.sink.dispose)
+        self._catching_up = None
         if error and not self.disturbed:
             if self.recorder.calls or not self.error:
                 self.report(
@@ -223,6 +229,8 @@ class HostedSink:
             self._lab.runner.opening(False)
         if thread is self.main and self._chase:
             self._chase(thread, span)
+        elif (catching_up := self._catching_up) and catching_up(thread):
+            Calls.excused_until = max(Calls.excused_until, real.now() + 1)
 
     def leave_if_kept_waiting(self) -> None:
         """A sink that took far longer to open than it did alone was probably waiting for its device.

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from conformance.findings import Incident, Inconclusive, Refused, Starved
-from conformance.hosted_sink import HostedSink, RenderError
+from conformance.hosted_sink import Calls, HostedSink, RenderError
 from conformance.hosts.page import HostedPage
 from conformance.instruments import clock, real, threads, tracing, waits
 from conformance.instruments.explorer import OthersPaused
@@ -155,7 +155,9 @@ class Trial(HostedSink):
 
     def leap(self, seconds: float) -> None:
         """Let so much time pass at once, for every clock and timed wait of the sink's."""
-        self.disturbed = True
+        self.disturbed = self._lab.spoiled = True
+        # Native code may now be given a deadline that is so much further off by its own clock.
+        Calls.excused_until = max(Calls.excused_until, real.now()) + seconds
         waits.leap(seconds)
 
     @contextmanager
@@ -169,10 +171,12 @@ class Trial(HostedSink):
         finally:
             pause.over = True
 
-    def expire_waits(self, *, main: bool, others: bool) -> None:
-        """From now on the sink's timed waits run out at once."""
+    def expire_waits(self, *, main: bool, others: bool, during: Gate | None = None) -> None:
+        """From now on the sink's timed waits run out at once, or only `during` a hold."""
 
         def chosen(thread: ThreadState) -> bool:
+            if during and (during.done() or not during.entered()):
+                return False
             return main if thread is self.main else others and thread.born >= self.built_at
 
         self.disturbed = True
@@ -190,4 +194,5 @@ class Trial(HostedSink):
                 self.dispose()
         finally:
             waits.expire_early(None)
+            waits.set_clocks_right()
             self.main.skew = 0.0

@@ -64,8 +64,7 @@ def _require_faithful(trial: Trial, hearing: listening.Hearing, heard: str) -> N
 
 
 def _on_page(lab: Lab) -> Finding:
-    gain = LOUD if lab.settings.page == "simulated" else 1
-    with lab.trial(audible=True, fill=Noise(gain)) as trial:
+    with lab.trial(audible=True, fill=Noise(LOUD)) as trial:
         assert trial.page
         trial.start()
         _play(trial, 0.7)
@@ -79,7 +78,7 @@ def _on_page(lab: Lab) -> Finding:
                 "The audio context does not have the channel count of format.", trial.where("format")
             )
         hearing = listening.compare(
-            noise(trial.recorder.frames, channels, gain), np.concatenate(played), real_device=False
+            noise(trial.recorder.frames, channels, LOUD), np.concatenate(played), real_device=False
         )
     _require_faithful(trial, hearing, heard)
     if not hearing.frames:

@@ -82,7 +82,7 @@ def no_overlap_after_a_failure(lab: Lab) -> Finding:
         held = trial.hold(Gate(0.25))
         trial.play(blocks=0, until=held.entered)
         trial.main.skew += 60
-        trial.expire_waits(main=False, others=True)
+        trial.expire_waits(main=False, others=True, during=held)
         _watch(trial, lab, held)
     with lab.trial() as trial:
         trial.warm_up()
@@ -95,7 +95,7 @@ def no_overlap_after_a_failure(lab: Lab) -> Finding:
     with lab.trial() as trial:
         trial.situation = "The kit had held the first render call, and let other threads' time-outs expire."
         held = trial.hold(Gate(0.15))
-        trial.expire_waits(main=False, others=True)
+        trial.expire_waits(main=False, others=True, during=held)
         with suppress(Refused):  # a sink may give up on a device that seems not to open
             trial.start()
             trial.idle(0.3, until=held.done)

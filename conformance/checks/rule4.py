@@ -158,10 +158,8 @@ def rendering_goes_on_without_pumps(lab: Lab) -> Finding:
     def go_on(trial: Trial, pumping: bool) -> None:
         began = trial.recorder.now()
         trial.play(until=lambda: trial.recorder.latest_at > began + clock.REAL_HOLD, pumping=pumping)
-        for thread in (trial.main, *trial.threads()):  # as if the stall had been far longer
-            thread.skew += _LONG_STALL
+        trial.leap(_LONG_STALL)
         leaps.append(trial)
-        trial.disturbed = True
         trial.play(0.05, pumping=pumping)
         trial.play(blocks=2, pumping=pumping)
 

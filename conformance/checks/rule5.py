@@ -7,7 +7,7 @@ from conformance.catalogue import check
 from conformance.checks import _exemptions as exempt
 from conformance.checks.interface import FirstRun, first_run
 from conformance.findings import Finding, Incident, Inconclusive, Passed
-from conformance.instruments import clock
+from conformance.instruments import clock, waits
 from conformance.instruments.explorer import Point, standstill
 from conformance.instruments.gate import Gate, off_main
 from conformance.interleavings import DisposeRace, Phase, Tally
@@ -17,6 +17,7 @@ from conformance.trial import Trial
 AFTERMATH = 1.1
 """Seconds for which the kit waits for a restart."""
 
+_STUCK = 6
 _ON_MAIN = "The sink renders only on the main thread, so no call is in flight during dispose."
 _WAIT_FIX = "In dispose, tell the thread to stop and then wait until it has ended: join it, with no time-out."
 _RACE_FIX = (
@@ -88,12 +89,14 @@ def _dispose_after(trial: Trial, upset: str, provoke: Callable[[Trial], None] | 
     def waited_for() -> bool:
         if trial.recorder.host_call == "dispose":
             stuck[:] = stuck or [standstill(trial.main, 0.05)]
-        return trial.recorder.disposed_at is not None or (bool(stuck) and stuck[0]())
+        if over := trial.recorder.disposed_at is not None or (bool(stuck) and stuck[0]()):
+            waits.set_clocks_right()  # or the thread may have all that time to make up for
+        return over
 
     gate = trial.hold(Gate(clock.REAL_HOLD, waited_for, when=off_main))
     clock.wait_for(gate.entered, 0.02 + 2 * trial.gap)
     if not provoke:
-        trial.leap(60)
+        trial.leap(_STUCK)
         trial.idle(0.06)
     trial.situation = f"The kit was holding a render call {upset}, and let timed waits expire."
     trial.expire_waits(main=True, others=True)
@@ -110,7 +113,7 @@ def dispose_waits_after_an_upset(lab: Lab) -> Finding:
         "after an error in render": _survive_an_error,
         "after a stall of the host": Trial.stall,
         **({"after the page had been hidden": Trial.hide_and_show} if lab.subject.page_driven else {}),
-        "for what seemed a minute": None,
+        f"for what seemed {_STUCK} s": None,
     }
     for upset, provoke in upsets.items():
         with lab.trial() as trial:

@@ -11,6 +11,7 @@ from reports.model import SinkFacts, Span
 
 _SLOW_CLOCKS_AFTER = 0.05
 _STOP_WATCHING_AFTER = 0.5  # for a queue that is drained by something other than Python's clocks
+_LONGEST_CATCH_UP = 30.0
 
 
 class Outpaced(BaseException):
@@ -43,3 +44,25 @@ class Chase:
     def end(thread: ThreadState) -> None:
         waits.slow_clocks(False)
         thread.unobserved = False
+
+
+class CatchingUp:
+    """A render hook, for the length of a `dispose` that may be waiting for a thread caught in such a loop."""
+
+    def __init__(self) -> None:
+        self._began = real.now()
+        self._latest: dict[ThreadState, tuple[float, float]] = {}
+
+    def __call__(self, thread: ThreadState) -> bool:
+        """Whether the thread is caught. Its clocks then lose the time that it works, so that it gets out."""
+        now, busy = real.now(), threads.busy_ns(thread.native_id) / 1e9
+        then, busy_then = self._latest.get(thread, (now, busy))
+        self._latest[thread] = now, busy
+        if (
+            not _STOP_WATCHING_AFTER < now - self._began < _LONGEST_CATCH_UP
+            or 2 * (busy - busy_then) <= now - then
+        ):
+            return False
+        waits.leap(busy_then - busy)
+        thread.unobserved = True
+        return True

@@ -83,7 +83,7 @@ class Recorder:
             self._judge(thread, caller, others, disposed_at)
             for hook in self.hooks:
                 hook(thread, span, buffer)
-            if self._facts.offline and thread.role != "main":
+            if self._facts.offline and thread.role != "main" and self.host_call not in ("start", "dispose"):
                 clock.rest(min(span.frames / self._facts.sample_rate, _OFFLINE_REST))
         finally:
             with self._lock:

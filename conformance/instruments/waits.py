@@ -188,6 +188,11 @@ def leap(seconds: float) -> None:
     _leapt += seconds
 
 
+def set_clocks_right() -> None:
+    global _lag, _leapt
+    _lag, _leapt = (0.0, None), 0.0
+
+
 def skewed(name: str) -> Callable[[], float]:
     """A stand-in for one of the `time` module's clocks."""
     clock = getattr(time, name)

@@ -6,11 +6,16 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from typing import IO, Any
 
 # A coverage tool in the worker would trace and allocate on the sink's threads, and be taken for the sink.
 _MEASURING = ("COVERAGE_PROCESS_", "COV_CORE_", "PYTHONTRACEMALLOC")
+
+
+class TemplateDied(KeyboardInterrupt):
+    """It says nothing of the sink, so it interrupts the run."""
 
 
 def _spawn(**streams: Any) -> subprocess.Popen[bytes]:
@@ -36,17 +41,23 @@ if sys.platform == "linux":
             self.stdin, self._lifeline = os.fdopen(jobs, "wb"), os.fdopen(lifeline, "wb")
             self.stdout, self._news = os.fdopen(messages, "rb"), os.fdopen(news, "rb", buffering=0)
             theirs = [their_jobs, their_messages, os.dup(output.fileno()), their_lifeline, their_news]
-            socket.send_fds(template, [b"."], theirs)
+            with suppress(ConnectionError):
+                socket.send_fds(template, [b"."], theirs)
             for descriptor in theirs:
                 os.close(descriptor)
-            self.pid = int(self._news.readline())
+            self.pid = self._hear()
             self._status: int | None = None
             self._has_news = select.poll()
             self._has_news.register(self._news)
 
+        def _hear(self) -> int:
+            if not (line := self._news.readline()):
+                raise TemplateDied("the process from which the kit forks its workers has died")
+            return int(line)
+
         def poll(self) -> int | None:
             if self._status is None and self._has_news.poll(0):
-                self._status = int(self._news.readline())
+                self._status = self._hear()
             return self._status
 
         def wait(self) -> None:
@@ -86,6 +97,7 @@ if sys.platform == "linux":
             for descriptor in (*streams, lifeline):
                 os.close(descriptor)
         os.setsid()
+        threading.main_thread()._native_id = os.getpid()  # type: ignore[attr-defined]  # stale on Python 3.11
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -50,6 +50,7 @@ def _beat(channel: Channel, stacks: int, timeout: float, importing: list[float])
         faulthandler.dump_traceback_later(timeout, file=stacks)
         call = Calls.current
         stuck = call is not None and call is previous and not clock.holding()
+        stuck = stuck and real.now() > Calls.excused_until
         if not stuck and not any(_main_clock() > deadline for deadline in importing):
             channel.send(Beat())
             dump_at = real.now() + timeout

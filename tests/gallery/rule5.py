@@ -350,3 +350,29 @@ class AbandonsAThreadThatSeemsStuck(Threaded):
         self.stopped = True
         if not self.blocks or time.monotonic() - self.empty_at < 5:
             self.join_all()
+
+
+@passes
+class CatchesUpBeforeItLooksAtTheFlag(Threaded):
+    """Traced, it is slower than its clock."""
+
+    def loop(self):
+        began, samples = time.monotonic(), memoryview(self.block).cast("B").cast("f")
+        while not self.stopped:
+            while self.blocks * 256 < (time.monotonic() - began) * 48_000 + self.target:
+                self.one_block()
+                for index in range(512):
+                    self.meter(samples[index])
+            time.sleep(0.004)
+
+    def meter(self, sample):
+        self.level = sample
+
+
+@passes
+class FinishesItsExportInDispose(Threaded):
+    offline = True
+
+    def loop(self):
+        for _ in range(2500):
+            self.render(self.block)

@@ -206,3 +206,11 @@ class LeavesThePageAloneAfterAnError(PagedOnAThread):
     def dispose(self):  # at fault
         if not self.stopped:
             super().dispose()
+
+
+@passes
+class ComparesPythonsClockWithTheDevices(PagedOnAThread):
+    def one_block(self):
+        if time.monotonic() - time.clock_gettime(time.CLOCK_MONOTONIC) > 40:
+            raise RuntimeError("the device has been silent for too long")
+        super().one_block()

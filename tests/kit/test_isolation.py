@@ -105,3 +105,11 @@ def test_an_interrupted_import_leaves_no_earlier_report_standing(tmp_path):
     )
     run = certify("slow:Sink", cwd=tmp_path)
     assert (run.status, run.report["interrupted"]) == (2, True)
+
+
+def test_the_death_of_the_template_interrupts_the_run_and_accuses_nobody(frozen, tmp_path):
+    run, processes = frozen("--sink-timeout=200")
+    processes[0].parent().kill()
+    assert run.wait(120) == pytest.ExitCode.INTERRUPTED
+    assert_all_end(processes)
+    assert json.loads((tmp_path / "out.json").read_text())["sinks"][0]["verdict"] == "incomplete"

@@ -29,7 +29,7 @@ class Output {
       socket.send(message);
       if (flushed) this.flushed();
     };
-    this.player.connect(context.destination);
+    this.player.connect(new GainNode(context, { gain: 0 })).connect(context.destination); // the noise is loud
   }
 
   async resume() {
