@@ -83,13 +83,17 @@ class Recorder:
             self._judge(thread, caller, others, disposed_at)
             for hook in self.hooks:
                 hook(thread, span, buffer)
-            if self._facts.offline and thread.role != "main" and self.host_call not in ("start", "dispose"):
+            if self._facts.offline and thread.role != "main" and not self._waited_for():
                 clock.rest(min(span.frames / self._facts.sample_rate, _OFFLINE_REST))
         finally:
             with self._lock:
                 del self._in_flight[id(span)]
                 unfinished.discard(id(span))
                 span.end = self.now()
+
+    def _waited_for(self) -> bool:
+        """Whether the main thread may be waiting for an offline sink's thread to finish its work."""
+        return self.host_call == "dispose" or (self.host_call == "start" and self.now() > clock.REAL_HOLD)
 
     def _frames_meant(self, buffer: Any) -> int:
         """The size of a bad buffer, never too high, so that the other rules can still be judged."""
