@@ -160,7 +160,7 @@ class HostedSink:
         if "start" not in self.seconds_in:
             self._lab.runner.opening(False)  # so it cannot be waiting for a device
         # The first run is short and plain, so a thread that renders on and on there is the sink's own doing.
-        self._catching_up = CatchingUp() if self._lab.baseline else None
+        self._catching_up = CatchingUp(self.recorder, self.facts) if self._lab.baseline else None
         error = self._record("dispose", self.sink.dispose)
         self._catching_up = None
         if error and not self.disturbed:
@@ -229,8 +229,8 @@ class HostedSink:
             self._lab.runner.opening(False)
         if thread is self.main and self._chase:
             self._chase(thread, span)
-        elif (catching_up := self._catching_up) and catching_up(thread):
-            Calls.excused_until = max(Calls.excused_until, real.now() + 1)
+        elif (catching_up := self._catching_up) and (seconds := catching_up(thread)):
+            Calls.excused_until = max(Calls.excused_until, real.now() + 1 + seconds)
 
     def leave_if_kept_waiting(self) -> None:
         """A sink that took far longer to open than it did alone was probably waiting for its device.

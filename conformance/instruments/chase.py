@@ -6,12 +6,13 @@ With small blocks, a watched render call can take longer than its block plays, a
 import time
 
 from conformance.instruments import real, threads, waits
+from conformance.instruments.recorder import Recorder
 from conformance.instruments.threads import ThreadState
 from reports.model import SinkFacts, Span
 
 _SLOW_CLOCKS_AFTER = 0.05
 _STOP_WATCHING_AFTER = 0.5  # for a queue that is drained by something other than Python's clocks
-_LONGEST_CATCH_UP = 30.0
+_LONGEST = 30.0  # seconds of a dispose, after which it gets no more help
 
 
 class Outpaced(BaseException):
@@ -49,20 +50,21 @@ class Chase:
 class CatchingUp:
     """A render hook, for the length of a `dispose` that may be waiting for a thread caught in such a loop."""
 
-    def __init__(self) -> None:
-        self._began = real.now()
+    def __init__(self, recorder: Recorder, facts: SinkFacts) -> None:
+        self._recorder, self._facts, self._began = recorder, facts, real.now()
         self._latest: dict[ThreadState, tuple[float, float]] = {}
 
-    def __call__(self, thread: ThreadState) -> bool:
-        """Whether the thread is caught. Its clocks then lose the time that it works, so that it gets out."""
+    def __call__(self, thread: ThreadState) -> float:
+        """If the thread is caught, set the clocks back towards where it has got to. Returns by how much."""
         now, busy = real.now(), threads.busy_ns(thread.native_id) / 1e9
         then, busy_then = self._latest.get(thread, (now, busy))
         self._latest[thread] = now, busy
-        if (
-            not _STOP_WATCHING_AFTER < now - self._began < _LONGEST_CATCH_UP
-            or 2 * (busy - busy_then) <= now - then
-        ):
-            return False
-        waits.leap(busy_then - busy)
+        if 2 * (busy - busy_then) <= now - then or not _STOP_WATCHING_AFTER < now - self._began < _LONGEST:
+            return 0.0
+        played = self._recorder.frames - self._facts.latency_frames - 2 * self._recorder.largest_block
+        behind = self._recorder.now() - waits.lag() + thread.skew - played / self._facts.sample_rate
+        # In steps, since the sink may count from a later moment than `start`.
+        step = max(0.0, min(behind, 10 * (busy - busy_then)))
+        waits.leap(-step)
         thread.unobserved = True
-        return True
+        return step
