@@ -12,7 +12,7 @@ from reports.model import SinkFacts, Span
 
 _SLOW_CLOCKS_AFTER = 0.05
 _STOP_WATCHING_AFTER = 0.5  # for a queue that is drained by something other than Python's clocks
-_LONGEST = 30.0  # seconds of a dispose, after which it gets no more help
+_LONGEST = 10.0  # seconds of a dispose, after which it gets no more help
 
 
 class Outpaced(BaseException):
@@ -62,7 +62,7 @@ class CatchingUp:
         if 2 * (busy - busy_then) <= now - then or not _STOP_WATCHING_AFTER < now - self._began < _LONGEST:
             return 0.0
         played = self._recorder.frames - self._facts.latency_frames - 2 * self._recorder.largest_block
-        behind = self._recorder.now() - waits.lag() + thread.skew - played / self._facts.sample_rate
+        behind = self._recorder.now() - waits.lag() - played / self._facts.sample_rate
         # In steps, since the sink may count from a later moment than `start`.
         step = max(0.0, min(behind, 10 * (busy - busy_then)))
         waits.leap(-step)
