@@ -130,6 +130,10 @@ class Trial(HostedSink):
         """Hold one render call until the device has run dry."""
         self.play(blocks=0, until=self.hold(Gate(seconds or self.lateness)).done)
 
+    def failing_block(self) -> None:
+        """Play until one render call has raised."""
+        self.play(blocks=0, until=self.fail_next_render())
+
     def stall(self, seconds: float | None = None) -> None:
         """Leave the sink without a pump, as a host does while it loads a level."""
         self.disturbed = True

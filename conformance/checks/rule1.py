@@ -102,8 +102,7 @@ def no_overlap_after_a_failure(lab: Lab) -> Finding:
     with lab.trial() as trial:
         trial.warm_up()
         trial.situation = "The kit had made one render call raise."
-        raised = trial.fail_next_render()
-        trial.play(blocks=0, until=raised)
+        trial.failing_block()
         trial.hold(Gate(0.05, calls=5))
         trial.idle(0.3)
     return Passed("None overlapped when time-outs expired during a held call, or after a stall or an error.")

@@ -75,10 +75,6 @@ def dispose_waits_while_hidden(lab: Lab) -> Finding:
     return _dispose_during_render(lab, hidden=True)
 
 
-def _survive_an_error(trial: Trial) -> None:
-    trial.play(blocks=0, until=trial.fail_next_render())
-
-
 def _dispose_after(trial: Trial, upset: str, provoke: Callable[[Trial], None] | None) -> None:
     if provoke:
         provoke(trial)
@@ -110,7 +106,7 @@ def dispose_waits_after_an_upset(lab: Lab) -> Finding:
     """dispose still waits for a call in flight after a late block, an error or a stall, or if it is stuck."""
     upsets: dict[str, Callable[[Trial], None] | None] = {
         "after a late block": Trial.late_block,
-        "after an error in render": _survive_an_error,
+        "after an error in render": Trial.failing_block,
         "after a stall of the host": Trial.stall,
         **({"after the page had been hidden": Trial.hide_and_show} if lab.subject.page_driven else {}),
         f"for what seemed {_STUCK} s": None,
@@ -173,7 +169,7 @@ def no_restart_after_dispose(lab: Lab) -> Finding:
                 trial.late_block()
             elif cause == "an error in render":
                 trial.play(blocks=3)
-                _survive_an_error(trial)
+                trial.failing_block()
             if cause != "start":
                 trial.idle(0.02)
     _aftermath(trial, lab)  # which serves for all three sinks

@@ -109,10 +109,11 @@ class WaitWatch(tracing.Observer):
         if event == "call":
             self._latest.pop(id(frame), None)
         elif event == "line" and origin(frame.f_code.co_filename) is Origin.USER:
-            offset, previous = self._latest.get(id(frame), (-1, source.place(frame)))
-            self._latest[id(frame)] = frame.f_lasti, source.place(frame)
+            here = source.place(frame)
+            offset, previous = self._latest.get(id(frame), (-1, here))
+            self._latest[id(frame)] = frame.f_lasti, here
             if frame.f_lasti <= offset:  # a jump back, from the loop's first line or to it
-                self._go_round(min(previous, source.place(frame)))
+                self._go_round(min(previous, here))
         if real.now() - self._busy_since > _LONG_WAIT:
             self._idle_seconds()  # so that an earlier hitch is not put down to this line
         self._line_began = real.now(), _times_blocked()
